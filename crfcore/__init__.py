@@ -1,0 +1,3 @@
+"""Fast sequence labelling."""
+
+__version__ = "0.1.0"
