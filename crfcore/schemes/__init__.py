@@ -1,0 +1,17 @@
+"""Tagging schemes: which tag sequences are well formed, and which spans they stand for."""
+
+from .detection import check_gold, detect
+from .grammar import SCHEMES, Grammar, check_scheme
+from .spans import Span, convert, from_spans, to_spans
+
+__all__ = [
+    "SCHEMES",
+    "Grammar",
+    "Span",
+    "check_gold",
+    "check_scheme",
+    "convert",
+    "detect",
+    "from_spans",
+    "to_spans",
+]

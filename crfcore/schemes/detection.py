@@ -1,0 +1,97 @@
+"""Which scheme labelled data follows, and where it breaks the scheme it claims."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .flat import Ints, LabelIds, place
+from .grammar import ALPHABETS, SCHEMES, Grammar, split_tag
+
+MAX_ILL_FORMED = 0.05
+_PLACES_SHOWN = 3
+
+
+def detect(sequences: Iterable[Sequence[Any]]) -> str | None:
+    """The scheme with the fewest violations in these label sequences, or ``None`` for plain labels."""
+    index = LabelIds()
+    ids, offsets = index.encode(sequences)
+    likely = likely_schemes(ids, offsets, index.labels)
+    return likely[0] if likely else None
+
+
+def likely_schemes(label_ids: Ints, offsets: Ints, labels: Sequence[Any]) -> list[str]:
+    """The schemes that tie for the fewest violations, the most usual first; none for plain labels."""
+    tags = [tag for tag in map(split_tag, labels) if tag is not None]
+    if len(tags) < len(labels) or not _mark_entities(tags):
+        return []
+    violations = {}
+    for scheme in SCHEMES:
+        # A tag from another scheme is one violation, and otherwise counts as an O.
+        foreign = np.array([prefix not in ALPHABETS[scheme] for prefix, _ in tags])
+        grammar = Grammar(["O" if f else label for f, label in zip(foreign, labels, strict=True)], scheme)
+        n_foreign = np.count_nonzero(foreign[label_ids[label_ids >= 0]])
+        violations[scheme] = n_foreign + len(_ill_formed(grammar, label_ids, offsets)[0]), bool(foreign.any())
+    fewest = min(violations.values())
+    likely = [scheme for scheme in SCHEMES if violations[scheme] == fewest]
+    if likely == ["BIOES", "BMES"] and not any(kind for _, kind in tags):
+        likely.reverse()  # word segmentation with no word longer than two characters
+    return likely
+
+
+def _mark_entities(tags: list[tuple[str, str]]) -> bool:
+    """Whether labels that can all be split are tags. Bare letters are often states or parts of speech."""
+    prefixes = {prefix for prefix, _ in tags}
+    typed = {bool(kind) for prefix, kind in tags if prefix != "O"}
+    if typed != {False}:
+        return typed == {True}
+    if not any(prefixes <= alphabet for alphabet in ALPHABETS.values()):
+        return False
+    if "B" in prefixes:
+        return not prefixes.isdisjoint("IELO")
+    return prefixes == {"I", "O"}
+
+
+def _ill_formed(grammar: Grammar, label_ids: Ints, offsets: Ints) -> tuple[Ints, int]:
+    """Where the ill-formed entities start, and the number of all entities."""
+    starts, ends, _ = grammar.spans(label_ids, offsets)
+    return starts[~grammar.well_formed(label_ids, offsets, starts, ends)], len(starts)
+
+
+def describe_ill_formed(grammar: Grammar, label_ids: Ints, offsets: Ints) -> tuple[float, str]:
+    """The share of gold entities that are ill formed, and a message about them if there are any."""
+    bad, total = _ill_formed(grammar, label_ids, offsets)
+    if not len(bad):
+        return 0.0, ""
+    places = [f"{place(t, offsets)} ({grammar.labels[label_ids[t]]})" for t in bad[:_PLACES_SHOWN]]
+    message = (
+        f"{len(bad)} of {total} gold entities {'is' if len(bad) == 1 else 'are'} ill-formed in scheme "
+        f"{grammar.scheme}, {'first ' if len(bad) > _PLACES_SHOWN else ''}at {'; '.join(places)}"
+    )
+    share = len(bad) / total
+    if share > MAX_ILL_FORMED:
+        used = np.unique(label_ids[label_ids >= 0])
+        used_ids = np.where(label_ids >= 0, np.searchsorted(used, label_ids), label_ids)
+        likely = likely_schemes(used_ids, offsets, [grammar.labels[n] for n in used])
+        if likely and grammar.scheme not in likely:
+            message += f". The labels look like {' or '.join(likely)}"
+        else:
+            message += ". No other scheme fits them better"
+    return share, message
+
+
+def check_gold(label_ids: ArrayLike, offsets: ArrayLike, labels: Sequence[Any], scheme: str | None) -> None:
+    """Warn once about ill-formed gold entities, or raise ``ValueError`` if they are more than 5% of all.
+
+    A label id of -1 is an unlabelled or partly labelled token; nothing next to it is a violation.
+    """
+    if scheme is None:
+        return
+    ids = np.asarray(label_ids, np.intp)
+    share, message = describe_ill_formed(Grammar(labels, scheme), ids, np.asarray(offsets))
+    if share > MAX_ILL_FORMED:
+        raise ValueError(f"{message}. Correct the scheme or the labels, or use no scheme")
+    if share:
+        warnings.warn(message, stacklevel=2)

@@ -1,0 +1,65 @@
+"""Label sequences as one flat array of ids plus sequence offsets."""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.signedinteger[Any]]
+Bools = NDArray[np.bool_]
+
+UNLABELLED = -1
+
+
+class LabelIds(dict[Any, int]):
+    """Numbers labels as they first appear. ``None`` and sets of labels are `UNLABELLED`."""
+
+    def __init__(self) -> None:
+        self.labels: list[Any] = []
+
+    def __missing__(self, label: Any) -> int:
+        if label is None or isinstance(label, frozenset | tuple):
+            return UNLABELLED
+        self[label] = number = len(self.labels)
+        self.labels.append(label.item() if isinstance(label, np.generic) else label)
+        return number
+
+    def encode(self, sequences: Iterable[Any], name: str = "sequences") -> tuple[Ints, Ints]:
+        """The ids of all tokens, and the n + 1 boundaries of the sequences."""
+        rows = as_rows(sequences, name)
+        offsets = np.zeros(len(rows) + 1, np.int64)
+        np.cumsum(np.fromiter(map(len, rows), np.int64, len(rows)), out=offsets[1:])
+        try:
+            ids = np.fromiter(map(self.__getitem__, chain.from_iterable(rows)), np.int32, offsets[-1])
+        except TypeError:  # unhashable: a set of candidate labels
+            tokens = chain.from_iterable(rows)
+            ids = np.array([UNLABELLED if t.__hash__ is None else self[t] for t in tokens], np.int32)
+        return ids, offsets
+
+
+def as_rows(sequences: Iterable[Any], name: str) -> list[Any]:
+    """A list of label sequences, from any iterable or from the arrays that ``predict`` returns."""
+    rows = sequences.tolist() if isinstance(sequences, np.ndarray) else list(sequences)
+    for kind in dict.fromkeys(map(type, rows)):
+        if issubclass(kind, str | bytes) or not hasattr(kind, "__len__"):
+            n = next(n for n, row in enumerate(rows) if type(row) is kind)
+            raise ValueError(
+                f"{name} must hold one list of labels for each sequence, but item {n} is {rows[n]!r}: "
+                "a level of nesting is missing"
+            )
+    return rows
+
+
+def boundaries(offsets: Ints) -> Bools:
+    """For each of the tokens + 1 gaps around the tokens, whether a sequence starts or ends there."""
+    edge = np.zeros(offsets[-1] + 1, np.bool_)
+    edge[offsets] = True
+    return edge
+
+
+def place(token: int, offsets: Ints) -> str:
+    """A flat token index in words."""
+    sequence = int(np.searchsorted(offsets, token, side="right")) - 1
+    return f"sequence {sequence}, position {token - offsets[sequence]}"

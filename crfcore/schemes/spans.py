@@ -1,0 +1,93 @@
+"""Spans, and their spelling as tags."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+from .flat import UNLABELLED, Ints, LabelIds
+from .grammar import PREFIXES, Grammar, check_scheme
+
+
+class Span(NamedTuple):
+    """An entity over the tokens ``start`` to ``end``, exclusive. Equality ignores ``probability``."""
+
+    start: int
+    end: int
+    label: str
+    probability: float | None = None
+
+    def __eq__(self, other: object) -> bool:
+        return self[:3] == (other[:3] if isinstance(other, Span) else other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __hash__(self) -> int:
+        return hash(self[:3])
+
+
+def to_spans(tags: Sequence[str], scheme: str | None = None) -> list[Span]:
+    """The entities of one tag sequence.
+
+    With a scheme, ill-formed entities are left out, with a warning. Without, tags are read as conlleval
+    reads them, and every tag but ``O`` is part of an entity.
+    """
+    grammar, ids, offsets = _read(tags, scheme)
+    spans = _as_spans(grammar, *grammar.spans(ids, offsets))
+    if scheme is None:
+        return spans
+    strict = _as_spans(grammar, *grammar.strict_spans(ids, offsets))
+    if strict != spans:
+        warnings.warn(
+            f"left out tags that are ill-formed in scheme {grammar.scheme}, first at position "
+            f"{min(set(spans) - set(strict)).start}; scheme=None keeps them",
+            stacklevel=2,
+        )
+    return strict
+
+
+def from_spans(spans: Iterable[Sequence[Any]], length: int, scheme: str) -> list[str]:
+    """The tags of ``length`` tokens that hold these spans, each a `Span` or ``(start, end, label)``."""
+    scheme = check_scheme(scheme)
+    marks = PREFIXES[scheme]
+    tags = ["O"] * length
+    previous = None
+    for span in sorted((tuple(span[:3]) for span in spans), key=lambda span: span[:2]):
+        start, end, label = span
+        if not isinstance(label, str):
+            raise ValueError(f"the label of span {span} is not a string")
+        if not 0 <= start < end <= length:
+            raise ValueError(f"span {span} is empty or lies outside the {length} tokens")
+        if previous and start < previous[1]:
+            raise ValueError(f"spans {previous} and {span} overlap")
+        suffix = f"-{label}" if label else ""
+        if end - start == 1:
+            tags[start] = marks.only + suffix
+        else:
+            middle = [marks.middle + suffix] * (end - start - 2)
+            tags[start:end] = [marks.first + suffix, *middle, marks.last + suffix]
+        if scheme == "IOB1" and previous and previous[1:] == (start, label):
+            tags[start] = "B" + suffix
+        previous = span
+    return tags
+
+
+def convert(tags: Sequence[str], source: str | None, target: str) -> list[str]:
+    """One tag sequence in another scheme. Ill-formed entities are kept, as conlleval reads them."""
+    grammar, ids, offsets = _read(tags, source)
+    return from_spans(_as_spans(grammar, *grammar.spans(ids, offsets)), len(ids), target)
+
+
+def _read(tags: Sequence[str], scheme: str | None) -> tuple[Grammar, Ints, Ints]:
+    tags = list(tags)
+    index = LabelIds()
+    ids, offsets = index.encode([tags])
+    if UNLABELLED in ids:
+        position = int(ids.argmin())
+        raise ValueError(f"expected the tags of one sequence, but position {position} is {tags[position]!r}")
+    return Grammar(index.labels, scheme), ids, offsets
+
+
+def _as_spans(grammar: Grammar, starts: Ints, ends: Ints, types: Ints) -> list[Span]:
+    names = [grammar.type_names[n] for n in types.tolist()]
+    return list(map(Span, starts.tolist(), ends.tolist(), names))
