@@ -1,11 +1,12 @@
 """Label sequences as one flat array of ids plus sequence offsets."""
 
-from collections.abc import Iterable
-from itertools import chain
+from collections.abc import Iterable, Sequence, Sized
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from ._lookup import look_up
 
 Ints = NDArray[np.signedinteger[Any]]
 Bools = NDArray[np.bool_]
@@ -13,30 +14,36 @@ Bools = NDArray[np.bool_]
 UNLABELLED = -1
 
 
-class LabelIds(dict[Any, int]):
-    """Numbers labels as they first appear. ``None`` and sets of labels are `UNLABELLED`."""
+class LabelIds:
+    """Numbers labels as they first appear. ``None`` and collections of labels are `UNLABELLED`."""
 
     def __init__(self) -> None:
         self.labels: list[Any] = []
-
-    def __missing__(self, label: Any) -> int:
-        if label is None or isinstance(label, frozenset | tuple):
-            return UNLABELLED
-        self[label] = number = len(self.labels)
-        self.labels.append(label.item() if isinstance(label, np.generic) else label)
-        return number
+        self._ids: dict[Any, int] = {}
 
     def encode(self, sequences: Iterable[Any], name: str = "sequences") -> tuple[Ints, Ints]:
         """The ids of all tokens, and the n + 1 boundaries of the sequences."""
         rows = as_rows(sequences, name)
-        offsets = np.zeros(len(rows) + 1, np.int64)
-        np.cumsum(np.fromiter(map(len, rows), np.int64, len(rows)), out=offsets[1:])
-        try:
-            ids = np.fromiter(map(self.__getitem__, chain.from_iterable(rows)), np.int32, offsets[-1])
-        except TypeError:  # unhashable: a set of candidate labels
-            tokens = chain.from_iterable(rows)
-            ids = np.array([UNLABELLED if t.__hash__ is None else self[t] for t in tokens], np.int32)
+        offsets = offsets_of(rows)
+        ids = np.empty(offsets[-1], np.int32)
+        look_up(rows, offsets, self._ids, self._number, ids)
         return ids, offsets
+
+    def _number(self, label: Any) -> int:
+        if label is None or label.__hash__ is None or isinstance(label, frozenset | tuple):
+            return UNLABELLED
+        if label not in self._ids:
+            label = label.item() if isinstance(label, np.generic) else label
+            self._ids[label] = len(self.labels)
+            self.labels.append(label)
+        return self._ids[label]
+
+
+def offsets_of(rows: Sequence[Sized]) -> NDArray[np.int64]:
+    """The n + 1 boundaries of n sequences laid end to end."""
+    offsets = np.zeros(len(rows) + 1, np.int64)
+    np.cumsum(np.fromiter(map(len, rows), np.int64, len(rows)), out=offsets[1:])
+    return offsets
 
 
 def as_rows(sequences: Iterable[Any], name: str) -> list[Any]:

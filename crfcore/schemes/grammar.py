@@ -120,11 +120,11 @@ class Grammar:
         """
         ids = np.asarray(label_ids, np.intp)
         cut = boundaries(np.asarray(offsets))
-        cut[1:-1] |= self._offers[ids[:-1]] != self._accepts[ids[1:]]
+        cut[1:-1] |= self._offers.take(ids[:-1]) != self._accepts.take(ids[1:])
         cuts = np.flatnonzero(cut)
-        types = self._types[ids[cuts[:-1]]]
+        types = self._types.take(ids.take(cuts[:-1]))
         inside = np.flatnonzero(types >= 0)
-        return cuts[inside], cuts[inside + 1], types[inside]
+        return cuts.take(inside), cuts[1:].take(inside), types.take(inside)
 
     def well_formed(self, label_ids: Ints, offsets: Ints, starts: Ints, ends: Ints) -> Bools:
         """Whether each entity of `spans` opens and closes as the scheme asks.

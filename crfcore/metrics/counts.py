@@ -1,0 +1,98 @@
+"""Precision, recall and F1 from counts, and their report."""
+
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..schemes.flat import Ints
+
+AVERAGES = ("micro", "macro", "weighted")
+COLUMNS = ("precision", "recall", "f1-score", "support")
+UNTYPED = "(untyped)"
+
+Report = dict[str, dict[str, float]]
+
+
+class Scores(NamedTuple):
+    precision: float
+    recall: float
+    f1: float
+    support: int
+
+    def cells(self, digits: int) -> list[str]:
+        return [*(f"{score:.{digits}f}" for score in self[:3]), str(self.support)]
+
+
+class Counts:
+    """How often each class is in the gold, in the prediction, and in both.
+
+    ``true``, ``pred`` and ``correct`` hold an index into ``names`` for each such occurrence.
+    The classes are ``selected`` in that order, or else those that occur, sorted.
+    """
+
+    def __init__(
+        self,
+        names: Sequence[Any],
+        true: Ints,
+        pred: Ints,
+        correct: Ints,
+        selected: Iterable[Any] | None = None,
+    ) -> None:
+        columns = [np.bincount(ids, minlength=len(names)).tolist() for ids in (true, pred, correct)]
+        seen = {name: row for name, *row in zip(names, *columns, strict=True) if any(row)}
+        self.counts = {name: seen.get(name, [0, 0, 0]) for name in choose(seen, selected)}
+
+    def by_class(self) -> dict[Any, Scores]:
+        return {name: _scores(*row) for name, row in self.counts.items()}
+
+    def average(self, kind: str) -> Scores:
+        if kind not in AVERAGES:
+            raise ValueError(f"unknown average {kind!r}: choose from {', '.join(AVERAGES)}")
+        true, pred, correct = (sum(row[column] for row in self.counts.values()) for column in range(3))
+        if kind == "micro" or not true:
+            return _scores(true, pred, correct)
+        rows = np.array(list(self.by_class().values()))
+        means = np.average(rows[:, :3], axis=0, weights=rows[:, 3] if kind == "weighted" else None)
+        precision, recall, f1 = means.tolist()
+        return Scores(precision, recall, f1, true)
+
+    def averages(self) -> dict[str, Scores]:
+        return {f"{kind} avg": self.average(kind) for kind in AVERAGES}
+
+    def to_dict(self) -> Report:
+        rows = [*self.by_class().items(), *self.averages().items()]
+        return {str(name): dict(zip(COLUMNS, scores, strict=True)) for name, scores in rows}
+
+    def to_text(self, digits: int) -> str:
+        blocks = [[["", *COLUMNS]]]
+        for rows in (self.by_class(), self.averages()):
+            blocks.append([[str(name) or UNTYPED, *scores.cells(digits)] for name, scores in rows.items()])
+        columns = zip(*(row for block in blocks for row in block), strict=True)
+        widths = [max(map(display_width, column)) for column in columns]
+
+        def line(row: list[str]) -> str:
+            cells = zip(row, widths, strict=True)
+            return "  ".join(" " * (width - display_width(cell)) + cell for cell, width in cells) + "\n"
+
+        return "\n".join("".join(map(line, block)) for block in blocks if block)
+
+
+def choose(seen: Iterable[Any], selected: Iterable[Any] | None) -> list[Any]:
+    """The classes to show: the user's choice, or else all, sorted."""
+    if isinstance(selected, str):
+        raise ValueError(f"labels must be a list of labels, not the string {selected!r}")
+    return sorted(seen) if selected is None else list(dict.fromkeys(selected))
+
+
+def display_width(text: str) -> int:
+    """The terminal columns that a text takes: two for a Chinese character, none for an accent."""
+    visible = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
+    return sum(2 if unicodedata.east_asian_width(c) in ("W", "F") else 1 for c in visible)
+
+
+def _scores(true: int, pred: int, correct: int) -> Scores:
+    if not correct:
+        return Scores(0.0, 0.0, 0.0, true)
+    return Scores(correct / pred, correct / true, 2 * correct / (true + pred), true)

@@ -1,0 +1,12 @@
+"""Small helpers, as in ``sklearn_crfsuite.utils``."""
+
+from collections.abc import Iterable
+from itertools import chain
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+def flatten(y: Iterable[Iterable[T]]) -> list[T]:
+    """The items of all sequences in one list."""
+    return list(chain.from_iterable(y))
