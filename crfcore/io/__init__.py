@@ -1,0 +1,26 @@
+"""Corpus files. Each reader returns ``(X, y)`` as plain lists and raises ``ValueError`` on a bad file.
+
+A path that ends in ``.gz`` is gzipped, and ``"-"`` is standard input or output.
+"""
+
+from .conll import read_conll, write_conll
+from .conllu import read_conllu, write_conllu
+from .crfsuite_data import read_crfsuite, write_crfsuite
+from .csv_table import read_csv, write_csv
+from .jsonl import read_jsonl, write_jsonl
+from .segmented import read_segmented, write_segmented
+
+__all__ = [
+    "read_conll",
+    "read_conllu",
+    "read_crfsuite",
+    "read_csv",
+    "read_jsonl",
+    "read_segmented",
+    "write_conll",
+    "write_conllu",
+    "write_crfsuite",
+    "write_csv",
+    "write_jsonl",
+    "write_segmented",
+]

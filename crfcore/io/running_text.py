@@ -1,0 +1,17 @@
+"""Unlabelled text, one sentence a line."""
+
+from collections.abc import Iterator
+
+from .corpus import Blocks, Corpus, Options
+from .tokens import splitter
+
+
+def scan(name: str, blocks: Blocks, options: Options) -> Iterator[Corpus]:
+    """Every line is a sequence, a blank one too, so that results line up with the file."""
+    if options.labelled:
+        raise ValueError(f"{name}: raw text has no labels")
+    for number, block in blocks:
+        texts = block[:-1].split("\n")
+        # A string is a sequence of characters already.
+        split = str.strip if options.tokens == "characters" else splitter(options.tokens or "words")
+        yield Corpus(list(map(split, texts)), lines=list(range(number, number + len(texts))), texts=texts)

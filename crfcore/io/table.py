@@ -1,0 +1,62 @@
+"""Rows of equal width, grouped into sequences: what every column format is read into."""
+
+from bisect import bisect_right
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass
+class Table:
+    """Cells lie in one flat list, row after row, so that a column is a slice."""
+
+    name: str
+    width: int
+    header: list[str] | None = None
+    cells: list[str] = field(default_factory=list)
+    #: The row at which each sequence starts, then the number of rows in finished sequences.
+    offsets: list[int] = field(default_factory=lambda: [0])
+    _run_rows: list[int] = field(default_factory=list)
+    _run_lines: list[int] = field(default_factory=list)
+
+    def __len__(self) -> int:
+        return len(self.cells) // self.width
+
+    def add(self, cells: list[str], line: int) -> None:
+        """Append rows that lie on consecutive lines."""
+        self._run_rows.append(len(self.cells) // self.width)
+        self._run_lines.append(line)
+        self.cells += cells
+
+    def end_sequence(self) -> None:
+        rows = len(self.cells) // self.width
+        if rows > self.offsets[-1]:
+            self.offsets.append(rows)
+
+    @property
+    def unfinished(self) -> int:
+        """The number of rows since the last sequence ended."""
+        return len(self) - self.offsets[-1]
+
+    def split_off_unfinished(self) -> "Table":
+        """Move those rows to a new table."""
+        rest, done = Table(self.name, self.width, self.header), self.offsets[-1]
+        run = bisect_right(self._run_rows, done - 1)
+        rest.cells = self.cells[done * self.width :]
+        rest._run_rows = [row - done for row in self._run_rows[run:]]
+        rest._run_lines = self._run_lines[run:]
+        del self.cells[done * self.width :], self._run_rows[run:], self._run_lines[run:]
+        return rest
+
+    def column(self, index: int) -> list[str]:
+        return self.cells[index :: self.width]
+
+    def grouped(self, values: list[T]) -> list[list[T]]:
+        """One value a row, cut into sequences."""
+        return [values[start:end] for start, end in pairwise(self.offsets)]
+
+    def line(self, row: int) -> int:
+        run = bisect_right(self._run_rows, row) - 1
+        return self._run_lines[run] + row - self._run_rows[run]

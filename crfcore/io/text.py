@@ -1,0 +1,127 @@
+"""Text in and out: plain or gzipped files, or the standard streams."""
+
+import codecs
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from typing import Any
+
+from .atomic import replace_atomically
+
+Path = str | os.PathLike[str]
+
+STANDARD_STREAM = "-"
+BLOCK_BYTES = 1 << 18
+_NAME_THE_ENCODING = "name its encoding with --encoding (encoding= in Python), such as gb18030 or utf-16"
+
+
+def name_of(path: Path) -> str:
+    """What messages call a file."""
+    return "standard input" if path == STANDARD_STREAM else os.fspath(path)
+
+
+def fault(name: str, line: int, problem: str) -> ValueError:
+    return ValueError(f"{name}, line {line}: {problem}")
+
+
+def excerpt(value: object, limit: int = 60) -> str:
+    """A value on one short line."""
+    shown = repr(value[: limit + 1] if isinstance(value, str) else value)
+    return shown if len(shown) <= limit else shown[:limit] + "..."
+
+
+def read_blocks(path: Path, encoding: str, max_line: int | None = None) -> Iterator[tuple[int, str]]:
+    """Whole lines, each ending in ``\\n``, with the number of the first, as soon as they have arrived."""
+    name = name_of(path)
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(_known(encoding))(), translate=True)
+    number = 1
+    pieces: list[str] = []
+    waiting = 0
+    for data in _read_bytes(path):
+        try:
+            text = decoder.decode(data, final=not data)
+        except UnicodeError as error:
+            if isinstance(error, UnicodeDecodeError):
+                number += error.object.count(b"\n", 0, error.start)
+            raise fault(name, number, f"this is not {encoding} text; {_NAME_THE_ENCODING}") from None
+        if number == 1 and not waiting:
+            text = text.removeprefix("\ufeff")
+        if "\0" in text:
+            number += text.count("\n", 0, text.index("\0"))
+            raise fault(name, number, f"a NUL character; if the file is text, {_NAME_THE_ENCODING}")
+        if not data and (waiting or text) and not text.endswith("\n"):
+            text += "\n"
+        end = text.rfind("\n") + 1
+        if end:
+            yield number, "".join([*pieces, text[:end]])
+            number += text.count("\n")
+            pieces, waiting = [], 0
+        pieces.append(text[end:])
+        waiting += len(text) - end
+        if max_line and waiting > max_line:
+            raise fault(name, number, f"more than {max_line:,} characters on one line")
+
+
+def numbered_lines(number: int, block: str) -> Iterator[tuple[int, str]]:
+    """The lines of a block, without their ends."""
+    return enumerate(block[:-1].split("\n"), number)
+
+
+def write_text(path: Path, pieces: Iterable[str], encoding: str, flush: bool = False) -> None:
+    """Write the pieces as they come. A file changes only once all of them are written."""
+    encoder = codecs.getincrementalencoder(_known(encoding))()
+    with ExitStack() as stack:
+        file: Any
+        if path == STANDARD_STREAM:
+            sys.stdout.flush()
+            file = sys.stdout.buffer
+        else:
+            file = stack.enter_context(replace_atomically(path))
+            if _gzipped(path):
+                file = stack.enter_context(gzip.GzipFile("", "wb", 6, file, mtime=0))
+        for piece in pieces:
+            try:
+                file.write(encoder.encode(piece))
+            except UnicodeEncodeError as error:
+                character = error.object[error.start]
+                raise ValueError(f"{os.fspath(path)}: {encoding} cannot hold {character!r}") from None
+            if flush:
+                file.flush()
+        file.write(encoder.encode("", final=True))
+        file.flush()
+
+
+def _read_bytes(path: Path) -> Iterator[bytes]:
+    """The bytes of a file in blocks, then one empty block."""
+    with ExitStack() as stack:
+        file: Any
+        if path == STANDARD_STREAM:
+            file = sys.stdin.buffer
+        elif _gzipped(path):
+            file = stack.enter_context(gzip.open(path))
+        else:
+            file = stack.enter_context(open(path, "rb"))
+        # A pipe is read as its data arrives, so that a typed line gets its answer.
+        read = file.read if file.seekable() else file.read1
+        try:
+            while data := read(BLOCK_BYTES):
+                yield data
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise ValueError(f"{name_of(path)}: damaged, or not gzipped ({error})") from None
+    yield b""
+
+
+def _gzipped(path: Path) -> bool:
+    return os.fspath(path).lower().endswith(".gz")
+
+
+def _known(encoding: str) -> str:
+    try:
+        "".encode(encoding)
+    except LookupError:
+        raise ValueError(f"unknown text encoding {encoding!r}") from None
+    return encoding
