@@ -12,7 +12,7 @@ from typing import Any
 from ..schemes import to_spans
 from .character_spans import parse_spans, to_tags
 from .corpus import Blocks, Corpus, Options, Sequences, rows_of, whole
-from .labels import CHOOSE_LABELS, named, check_tags
+from .labels import CHOOSE_LABELS, check_tags, named
 from .text import Path, excerpt, fault, name_of, numbered_lines, write_text
 from .tokens import splitter, starts_in, usual_tokens
 
