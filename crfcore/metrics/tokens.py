@@ -68,11 +68,15 @@ def token_confusion_matrix(
     """Token counts, with a row for each gold label and a column for each predicted one, and those labels."""
     aligned = align(y_true, y_pred)
     labels = choose(aligned.labels, labels)
+    return count_confusions(aligned, labels), labels
+
+
+def count_confusions(aligned: Aligned, labels: list[Any]) -> Ints:
     number = {label: n for n, label in enumerate(labels)}
     size = len(labels) + 1  # the last row and column take the labels left out
     renumber = np.array([number.get(label, size - 1) for label in aligned.labels], np.intp)
     counts = np.bincount(renumber[aligned.true] * size + renumber[aligned.pred], minlength=size * size)
-    return counts.reshape(size, size)[:-1, :-1], labels
+    return counts.reshape(size, size)[:-1, :-1]
 
 
 def count_tokens(aligned: Aligned, labels: Iterable[Any] | None = None) -> Counts:

@@ -52,24 +52,31 @@ def from_spans(spans: Iterable[Sequence[Any]], length: int, scheme: str) -> list
     marks = PREFIXES[scheme]
     tags = ["O"] * length
     previous = None
-    for span in sorted((tuple(span[:3]) for span in spans), key=lambda span: span[:2]):
-        start, end, label = span
-        if not isinstance(label, str):
-            raise ValueError(f"the label of span {span} is not a string")
-        if not 0 <= start < end <= length:
-            raise ValueError(f"span {span} is empty or lies outside the {length} tokens")
-        if previous and start < previous[1]:
-            raise ValueError(f"spans {previous} and {span} overlap")
+    for span in ordered_spans(spans, length):
+        start, end, label, _ = span
         suffix = f"-{label}" if label else ""
         if end - start == 1:
             tags[start] = marks.only + suffix
         else:
             middle = [marks.middle + suffix] * (end - start - 2)
             tags[start:end] = [marks.first + suffix, *middle, marks.last + suffix]
-        if scheme == "IOB1" and previous and previous[1:] == (start, label):
+        if scheme == "IOB1" and previous and (previous.end, previous.label) == (start, label):
             tags[start] = "B" + suffix
         previous = span
     return tags
+
+
+def ordered_spans(spans: Iterable[Sequence[Any]], length: int) -> list[Span]:
+    """The spans from left to right. They must lie within ``length`` tokens and not overlap."""
+    ordered = sorted((Span(*span) for span in spans), key=lambda span: span[:2])
+    for n, span in enumerate(ordered):
+        if not isinstance(span.label, str):
+            raise ValueError(f"the label of span {span[:3]} is not a string")
+        if not 0 <= span.start < span.end <= length:
+            raise ValueError(f"span {span[:3]} is empty or lies outside the {length} tokens")
+        if n and span.start < ordered[n - 1].end:
+            raise ValueError(f"spans {ordered[n - 1][:3]} and {span[:3]} overlap")
+    return ordered
 
 
 def convert(tags: Sequence[str], source: str | None, target: str) -> list[str]:
