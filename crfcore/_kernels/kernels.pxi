@@ -1,0 +1,24 @@
+# One extension module for each instruction set and precision holds all the kernels, so that they inline
+# into each other. The `def` entry points trust their callers in this package for shapes and index ranges.
+
+cimport cython
+from libc.math cimport INFINITY, exp, fabs, log, sqrt
+from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport calloc, free, malloc, qsort, realloc
+from libc.string cimport memcpy, memset
+
+from crfcore._kernels.simd cimport *
+
+import numpy as np
+
+include "rows.pyx"
+include "product.pyx"
+include "scoring.pyx"
+include "design_matrix.pyx"
+include "transitions.pyx"
+include "groups.pyx"
+include "viterbi.pyx"
+include "nbest.pyx"
+include "log_space.pyx"
+include "forward_backward.pyx"
+include "spans.pyx"

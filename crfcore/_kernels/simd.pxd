@@ -1,0 +1,22 @@
+cdef extern from "simd.h" nogil:
+    ctypedef double real  # or float: the C compiler decides
+    ctypedef struct vec:
+        pass
+    const Py_ssize_t LANES
+
+    vec v_load(const real* source)
+    void v_store(real* target, vec x)
+    vec v_all(real x)
+    vec v_add(vec a, vec b)
+    vec v_sub(vec a, vec b)
+    vec v_mul(vec a, vec b)
+    vec v_max(vec a, vec b)
+    vec v_fma(vec a, vec b, vec c)  # a * b + c
+    vec v_keep(vec y, vec x, vec limit)  # y where x > limit, else 0
+    vec v_to_exponent(vec x)  # moves the lowest bits into the exponent field
+    real v_total(vec x)
+    real v_largest(vec x)
+
+    double BY_PRECISION(double for_float32, double for_float64)
+    void prefetch(const void* address)
+    bint cpu_has_avx2()

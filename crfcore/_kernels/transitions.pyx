@@ -1,0 +1,76 @@
+# Transition scores, in the forms that the recursions read.
+
+# The scaled recursions count a potential under exp(CUTOFF) as 0, and add FLOOR to make up for it.
+# FLOOR is over twice exp(CUTOFF), and their product is still a normal number.
+cdef real FLOOR = BY_PRECISION(1e-18, 1e-150)
+cdef real CUTOFF = BY_PRECISION(-42.2, -346.2)
+
+
+@cython.final
+cdef class Transitions:
+    """One or more L x L matrices of scores (from, to). Where there are several, each token picks one."""
+
+    cdef readonly Py_ssize_t n_kinds, n_labels, width
+    cdef readonly object matrices  # as given
+    cdef Arena arena
+    cdef Py_ssize_t size  # of one padded matrix
+    cdef real* scores  # padded with -inf
+    cdef real* potentials  # exp(scores - shift)
+    cdef real* transposed  # the same by (to, from)
+    cdef real* shifts  # each matrix's largest score
+    cdef real smallest  # potential
+
+    def __init__(self, matrices):
+        cdef const real[:, :, :] scores = matrices
+        cdef Py_ssize_t kind, i, j, cells, n_labels = scores.shape[1]
+        self.matrices = matrices
+        self.n_kinds, self.n_labels, self.width = scores.shape[0], n_labels, padded(n_labels)
+        self.size = n_labels * self.width
+        cells = self.n_kinds * self.size
+        self.arena = Arena()
+        self.scores = self.arena.reals(3 * cells + self.n_kinds)
+        self.potentials, self.transposed = self.scores + cells, self.scores + 2 * cells
+        self.shifts = self.scores + 3 * cells
+        with nogil:
+            fill_row(self.scores, -INFINITY, cells)
+            fill_row(self.transposed, 0, cells)
+            for kind in range(self.n_kinds):
+                for i in range(n_labels):
+                    for j in range(n_labels):
+                        self.scores[kind * self.size + i * self.width + j] = scores[kind, i, j]
+            self.exponentiate()
+
+    cdef void exponentiate(self) noexcept nogil:
+        cdef Py_ssize_t kind, i, j, base
+        cdef vec top
+        cdef real smallest = 1
+        for kind in range(self.n_kinds):
+            base, top = kind * self.size, v_all(-INFINITY)
+            for j in range(self.size // LANES):
+                top = v_max(top, v_load(self.scores + base + j * LANES))
+            self.shifts[kind] = v_largest(top)
+            top = v_all(self.shifts[kind])
+            for j in range(self.size // LANES):
+                i = base + j * LANES
+                v_store(self.potentials + i, v_exp(v_sub(v_load(self.scores + i), top), CUTOFF))
+            for i in range(self.n_labels):
+                for j in range(self.n_labels):
+                    self.transposed[base + j * self.width + i] = self.potentials[base + i * self.width + j]
+                    smallest = min(smallest, self.potentials[base + i * self.width + j])
+        self.smallest = smallest
+
+    def rounded_scores(self):
+        """The first matrix as the scaled recursions see it, in float64.
+
+        One transition may occur a million times, and so does the rounding error of its float32 potential.
+        Scoring the gold path with these values cancels that error in the likelihood.
+        """
+        cdef double[:, ::1] out = np.zeros((self.n_labels, self.width))
+        cdef Py_ssize_t i, j
+        cdef double potential
+        with nogil:
+            for i in range(self.n_labels):
+                for j in range(self.n_labels):
+                    potential = self.potentials[i * self.width + j]
+                    out[i, j] = log(potential) + self.shifts[0] if potential else self.scores[i * self.width + j]
+        return out.base

@@ -1,0 +1,96 @@
+# The Viterbi algorithm:
+#
+#     delta[0, j] = emissions[0, j]
+#     delta[t, j] = max over i of (delta[t - 1, i] + transitions[i, j]) + emissions[t, j]
+#
+# No back pointers are kept: finding one again on the way back costs L operations, and keeping all costs L^2.
+# Ties go to the lowest label at the last token, then to the lowest predecessor.
+
+
+cdef void best_scores(
+    const Lattice* lattice, Transitions transitions, const Group* group, real* delta,
+) noexcept nogil:
+    cdef real* current[ROWS]
+    cdef real* previous[ROWS]
+    cdef Py_ssize_t t, r, n, width = lattice.width
+    cdef const real* matrix
+    for r in range(group.size):
+        memcpy(delta + group.row[r] * width, lattice.emissions + group.start[r] * width, width * sizeof(real))
+    for t in range(1, group.length[0]):
+        n = longer_than(group, t)
+        for r in range(n):
+            current[r] = delta + (group.row[r] + t) * width
+            previous[r] = current[r] - width
+        matrix = transitions.scores + kind_at(lattice, group.start[0] + t) * transitions.size
+        max_plus_product(current, previous, matrix, lattice.n_labels, width, n)
+        for r in range(n):
+            add_row(current[r], lattice.emissions + (group.start[r] + t) * width, 1, width)
+
+
+cdef inline int32_t best_predecessor(
+    const real* delta, const real* column, Py_ssize_t step, Py_ssize_t n_labels,
+) noexcept nogil:
+    # The first i with the largest delta[i] + column[i * step].
+    cdef Py_ssize_t i, best = 0
+    cdef real score, top = -INFINITY
+    for i in range(n_labels):
+        score = delta[i] + column[i * step]
+        best = i if score > top else best
+        top = max(score, top)
+    return best
+
+
+cdef inline const real* column_into(
+    const Lattice* lattice, Transitions transitions, Py_ssize_t token, Py_ssize_t label,
+) noexcept nogil:
+    return transitions.scores + kind_at(lattice, token) * transitions.size + label
+
+
+cdef void trace_back(
+    const Lattice* lattice, Transitions transitions, Py_ssize_t start, const real* delta, Py_ssize_t last,
+    int32_t* path,
+) noexcept nogil:
+    # Fills in the best labels before path[last], for the sequence that begins at token `start`.
+    cdef Py_ssize_t t, width = lattice.width
+    for t in range(last, 0, -1):
+        path[t - 1] = best_predecessor(
+            delta + (t - 1) * width, column_into(lattice, transitions, start + t, path[t]), width,
+            lattice.n_labels,
+        )
+
+
+cdef double best_path(
+    const Lattice* lattice, Transitions transitions, Py_ssize_t start, Py_ssize_t length, const real* delta,
+    int32_t* path,
+) noexcept nogil:
+    # Fills in one sequence's best path, and returns its score.
+    cdef real zero = 0
+    cdef const real* last = delta + (length - 1) * lattice.width
+    path[length - 1] = best_predecessor(last, &zero, 0, lattice.n_labels)
+    trace_back(lattice, transitions, start, delta, length - 1, path)
+    return last[path[length - 1]]
+
+
+def viterbi(
+    const real[:, ::1] emissions, const int64_t[::1] offsets, Transitions transitions not None,
+    const int32_t[::1] kinds,
+):
+    """Each token's label on its sequence's best path, and each path's score."""
+    cdef Arena arena = Arena()
+    cdef Lattice lattice = lattice_of(emissions, transitions, kinds)
+    cdef Groups groups = groups_of(offsets, &lattice, arena)
+    cdef real* delta = arena.reals(groups.most_tokens * lattice.width)
+    cdef int32_t[::1] labels = new_array(emissions.shape[0], INT32)
+    cdef double[::1] scores = new_array(offsets.shape[0] - 1)
+    cdef Group group
+    cdef Py_ssize_t r
+    with nogil:
+        memset(&scores[0], 0, scores.shape[0] * sizeof(double))
+        while next_group(&groups, &group):
+            best_scores(&lattice, transitions, &group, delta)
+            for r in range(group.size):
+                scores[group.sequence[r]] = best_path(
+                    &lattice, transitions, group.start[r], group.length[r],
+                    delta + group.row[r] * lattice.width, &labels[group.start[r]],
+                )
+    return labels.base, scores.base

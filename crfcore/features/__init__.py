@@ -1,0 +1,1 @@
+"""Items and templates to sparse rows of attribute ids."""

@@ -1,0 +1,86 @@
+# A block of memory that grows, and text written into it as UTF-8.
+
+from libc.stdint cimport int64_t
+from libc.stdlib cimport realloc
+from libc.string cimport memcpy
+
+cdef enum:
+    SLACK = 16  # spare bytes at the end, so that text can be read a word at a time
+
+cdef struct Buffer:
+    char* data
+    Py_ssize_t size  # in bytes
+    Py_ssize_t capacity
+
+
+cdef inline char* reserve(Buffer* buffer, Py_ssize_t extra) except NULL nogil:
+    # Makes room for `extra` more bytes, and returns where they go.
+    cdef char* larger
+    cdef Py_ssize_t needed = buffer.size + extra + SLACK
+    if needed > buffer.capacity:
+        needed += needed // 2 + 1024
+        larger = <char*>realloc(buffer.data, needed)
+        if larger == NULL:
+            with gil:
+                raise MemoryError(f"cannot allocate {needed} bytes")
+        buffer.data, buffer.capacity = larger, needed
+    return buffer.data + buffer.size
+
+
+cdef inline char* extend(Buffer* buffer, Py_ssize_t extra) except NULL nogil:
+    # Adds `extra` uninitialised bytes, and returns where they are.
+    cdef char* place = reserve(buffer, extra)
+    buffer.size += extra
+    return place
+
+
+cdef inline int put_bytes(Buffer* buffer, const char* source, Py_ssize_t size) except -1 nogil:
+    memcpy(extend(buffer, size), source, size)
+    return 0
+
+
+cdef inline int put_int64(Buffer* buffer, int64_t value) except -1 nogil:
+    (<int64_t*>extend(buffer, 8))[0] = value
+    return 0
+
+
+cdef inline char* write_utf8(char* out, unsigned int code) noexcept nogil:
+    # Writes up to four bytes, and returns their end.
+    if code < 0x80:
+        out[0] = code
+        return out + 1
+    if code < 0x800:
+        out[0], out[1] = 0xC0 | code >> 6, 0x80 | code & 0x3F
+        return out + 2
+    if code < 0x10000:
+        out[0], out[1], out[2] = 0xE0 | code >> 12, 0x80 | code >> 6 & 0x3F, 0x80 | code & 0x3F
+        return out + 3
+    out[0], out[1] = 0xF0 | code >> 18, 0x80 | code >> 12 & 0x3F
+    out[2], out[3] = 0x80 | code >> 6 & 0x3F, 0x80 | code & 0x3F
+    return out + 4
+
+
+cdef extern from "Python.h":
+    bint PyUnicode_IS_ASCII(object text)
+    int PyUnicode_KIND(object text)
+    void* PyUnicode_DATA(object text)
+    Py_ssize_t PyUnicode_GET_LENGTH(object text)
+    unsigned int PyUnicode_READ(int kind, void* data, Py_ssize_t index)
+
+
+cdef inline int put_str(Buffer* buffer, object text) except -1:
+    # PyUnicode_AsUTF8 would leave a UTF-8 copy in every one of the user's strings.
+    cdef Py_ssize_t i, length = PyUnicode_GET_LENGTH(text)
+    cdef void* data = PyUnicode_DATA(text)
+    if PyUnicode_IS_ASCII(text):
+        return put_bytes(buffer, <char*>data, length)
+    cdef char* out = reserve(buffer, 4 * length)
+    cdef int kind = PyUnicode_KIND(text)
+    cdef unsigned int code
+    for i in range(length):
+        code = PyUnicode_READ(kind, data, i)
+        if 0xD800 <= code < 0xE000:
+            raise ValueError(f"{text!a} holds a lone surrogate, which is not text")
+        out = write_utf8(out, code)
+    buffer.size = out - buffer.data
+    return 0

@@ -1,0 +1,64 @@
+"""Copies tokens or column rows out of Python objects, so that templates can expand without the GIL."""
+
+cimport cython
+from libc.stdint cimport uint32_t
+from libc.stdlib cimport free
+
+from crfcore.features.buffer cimport (
+    PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND, PyUnicode_READ, extend, put_int64,
+)
+
+from numbers import Integral
+
+from numpy import ndarray
+
+
+@cython.final
+cdef class Columns:
+    """The text of one batch. A token that is longer than `limit`, unless that is 0, is refused."""
+
+    def __init__(self, Py_ssize_t n_columns, Py_ssize_t limit=0):
+        self.n_columns, self.limit = n_columns, limit
+        put_int64(&self.bounds, 0)
+        put_int64(&self.offsets, 0)
+
+    def __dealloc__(self):
+        free(self.text.data)
+        free(self.bounds.data)
+        free(self.offsets.data)
+
+    def add(self, sequence):
+        """Read a sequence. After an error, `position` says which item."""
+        cdef Py_ssize_t c
+        self.position = 0
+        for item in sequence:
+            if self.n_columns == 0:
+                self.add_cell(item, True)
+            elif not isinstance(item, (list, tuple, ndarray)) or len(item) != self.n_columns:
+                raise TypeError(f"an item must be a row of {self.n_columns} columns, not {item!r:.60}")
+            else:
+                for c in range(self.n_columns):
+                    self.add_cell(item[c], c == 0)
+            self.position += 1
+            self.n_tokens += 1
+        put_int64(&self.offsets, self.n_tokens)
+
+    cdef int add_cell(self, object cell, bint first) except -1:
+        if not isinstance(cell, str):
+            if not isinstance(cell, Integral):
+                raise TypeError(f"a {'cell' if self.n_columns else 'token'} must be a str, not {cell!r:.60}")
+            cell = str(int(cell))
+        cdef Py_ssize_t i, length = PyUnicode_GET_LENGTH(cell)
+        cdef uint32_t* out = <uint32_t*>extend(&self.text, 4 * length)
+        cdef void* data = PyUnicode_DATA(cell)
+        cdef int kind = PyUnicode_KIND(cell)
+        for i in range(length):
+            out[i] = PyUnicode_READ(kind, data, i)
+            if out[i] == 0 or 0xD800 <= out[i] < 0xE000:
+                raise ValueError(f"{cell!a:.60} holds a {'lone surrogate' if out[i] else 'NUL character'}")
+        if first:
+            if 0 < self.limit < length:
+                raise TypeError(f"{cell!r:.60} is not one character")
+            self.longest = max(self.longest, length)
+            self.n_long += length != 1
+        return put_int64(&self.bounds, self.text.size // 4)

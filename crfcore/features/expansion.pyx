@@ -1,0 +1,296 @@
+"""Expands templates into sparse rows of attribute ids.
+
+Lines that differ only in their prefix and by a shift of rows, as `U00:%x[-1,0]` and `U01:%x[0,0]` do, share a
+pattern. A pattern's text (a gram) is built and looked up once for each position, and the gram's record holds
+the attribute id for each of those lines. So a window of five words costs one lookup.
+"""
+
+cimport cython
+from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memset
+
+from crfcore._kernels.simd cimport prefetch
+from crfcore.features.buffer cimport Buffer, extend, put_bytes, put_int64, reserve, write_utf8
+from crfcore.features.columns cimport Columns
+from crfcore.features.strings cimport Keys, StringTable, Table, find, find_all, release, string_at, to_array
+
+import numpy as np
+
+cdef object INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64)
+
+cdef extern from "Python.h" nogil:  # lookups in constant tables
+    uint32_t Py_UNICODE_TOLOWER(uint32_t code)
+    bint Py_UNICODE_ISUPPER(uint32_t code)
+    bint Py_UNICODE_ISLOWER(uint32_t code)
+    bint Py_UNICODE_ISDIGIT(uint32_t code)
+    bint Py_UNICODE_ISNUMERIC(uint32_t code)
+    bint Py_UNICODE_ISALPHA(uint32_t code)
+
+cdef enum Function:
+    VERBATIM, LOWER, SHAPE, PREFIX, SUFFIX
+
+cdef dict FUNCTIONS = {"x": VERBATIM, "lower": LOWER, "shape": SHAPE, "prefix": PREFIX, "suffix": SUFFIX}
+
+cdef enum:
+    STRETCH = 1024  # tokens that are expanded at a time
+
+
+cdef struct Macro:
+    Function function
+    Py_ssize_t size  # of a prefix or suffix
+    Py_ssize_t row
+    Py_ssize_t column
+    const char* tail  # the literal text after it
+    Py_ssize_t tail_size
+
+
+cdef struct Pattern:
+    Macro* macros
+    Py_ssize_t n_macros
+    Py_ssize_t n_lines
+    Py_ssize_t least_shift
+    Py_ssize_t most_shift
+    Table grams
+    Buffer attributes  # int32 by (gram, slot); -1 where there is none
+
+
+cdef struct Line:
+    const char* prefix
+    Py_ssize_t prefix_size
+    Py_ssize_t pattern
+    Py_ssize_t shift
+    Py_ssize_t slot  # its number among the lines of its pattern
+
+
+cdef inline uint32_t class_of(uint32_t code) noexcept nogil:
+    # Saved models depend on these classes: a change needs a new macro.
+    if code < 128:
+        return 88 if 65 <= code <= 90 else 120 if 97 <= code <= 122 else 100 if 48 <= code <= 57 else code
+    if Py_UNICODE_ISDIGIT(code):
+        return 100  # d
+    if Py_UNICODE_ISNUMERIC(code):
+        return 110  # n, as in 三 and 万
+    if not Py_UNICODE_ISALPHA(code):
+        return code
+    if 0x3040 <= code < 0x3100:
+        return 104 if code < 0x30A0 else 107  # h for hiragana, k for katakana
+    return 88 if Py_UNICODE_ISUPPER(code) else 120 if Py_UNICODE_ISLOWER(code) else 99  # X, x, c
+
+
+cdef inline int put_cell(Buffer* out, const Macro* macro, const uint32_t* text, Py_ssize_t size) except -1 nogil:
+    cdef char* end = reserve(out, 4 * size)
+    cdef uint32_t code, previous = 0
+    cdef Py_ssize_t i
+    if macro.function >= PREFIX and size > macro.size:
+        text += size - macro.size if macro.function == SUFFIX else 0
+        size = macro.size
+    for i in range(size):
+        code = text[i]
+        if macro.function == SHAPE:
+            code = class_of(code)
+            if code == previous:
+                continue
+            previous = code
+        elif macro.function != VERBATIM:
+            code = Py_UNICODE_TOLOWER(code) if code >= 128 else code + 32 * (65 <= code <= 90)
+        end = write_utf8(end, code)
+    out.size = end - out.data
+    return 0
+
+
+cdef inline int put_boundary(Buffer* out, Py_ssize_t distance) except -1 nogil:
+    # _B-k for k places before the first token, _B+k for k places after the last.
+    cdef Py_ssize_t k = -distance if distance < 0 else distance
+    put_bytes(out, b"_B-" if distance < 0 else b"_B+", 3)
+    extend(out, 1)[0] = 48 + k % 10  # a position that a line really reads has k <= 8
+    return 0
+
+
+@cython.final
+@cython.internal
+cdef class Scratch:
+    cdef Keys keys
+    cdef Buffer grams, row_offsets, ids, offsets
+
+    def __dealloc__(self):
+        free(self.keys.text.data)
+        free(self.keys.ends.data)
+        free(self.grams.data)
+        free(self.row_offsets.data)
+        free(self.ids.data)
+        free(self.offsets.data)
+
+
+@cython.final
+cdef class Expander:
+    """A template, indexed against a table of attribute names. `lines` are the template's parsed lines."""
+
+    cdef StringTable names
+    cdef list literals  # owns the bytes that the structs point into
+    cdef Line* lines
+    cdef Pattern* patterns
+    cdef Py_ssize_t n_lines, n_patterns
+
+    def __init__(self, lines, StringTable names not None):
+        cdef Py_ssize_t i
+        cdef Pattern* pattern
+        self.names, self.literals, self.n_lines = names, [], len(lines)
+        self.lines = <Line*>allocate(len(lines), sizeof(Line))
+        self.patterns = <Pattern*>allocate(len(lines), sizeof(Pattern))
+        numbers = {}
+        for i, line in enumerate(lines):
+            shift = line.macros[0].row if line.macros else 0
+            macros = tuple([macro._replace(row=macro.row - shift) for macro in line.macros])
+            if macros not in numbers:
+                numbers[macros] = self.n_patterns
+                self.add_pattern(macros, shift)
+            pattern = self.patterns + <Py_ssize_t>numbers[macros]
+            pattern.least_shift = min(pattern.least_shift, shift)
+            pattern.most_shift = max(pattern.most_shift, shift)
+            self.literals.append(line.prefix.encode())
+            prefix = self.literals[len(self.literals) - 1]
+            self.lines[i] = Line(prefix, len(prefix), numbers[macros], shift, pattern.n_lines)
+            pattern.n_lines += 1
+        with nogil:
+            self.index_names()
+
+    def __dealloc__(self):
+        cdef Py_ssize_t p
+        for p in range(self.n_patterns):
+            free(self.patterns[p].macros)
+            free(self.patterns[p].attributes.data)
+            release(&self.patterns[p].grams)
+        free(self.patterns)
+        free(self.lines)
+
+    cdef int add_pattern(self, tuple macros, Py_ssize_t shift) except -1:
+        cdef Pattern* pattern = self.patterns + self.n_patterns
+        cdef Py_ssize_t m
+        pattern.macros = <Macro*>allocate(len(macros), sizeof(Macro))
+        self.n_patterns += 1
+        pattern.n_macros, pattern.least_shift, pattern.most_shift = len(macros), shift, shift
+        for m, macro in enumerate(macros):
+            tail = macro.tail.encode()
+            self.literals.append(tail)
+            pattern.macros[m] = Macro(
+                FUNCTIONS[macro.function], macro.size, macro.row, macro.column, tail, len(tail),
+            )
+        return 0
+
+    cdef int index_names(self) except -1 nogil:
+        # Files each attribute under every line that could produce it.
+        cdef Py_ssize_t id, i, gram, size
+        cdef const char* name
+        cdef Line* line
+        cdef Pattern* pattern
+        for id in range(self.names.table.size):
+            name = string_at(&self.names.table, id, &size)
+            for i in range(self.n_lines):
+                line = self.lines + i
+                if starts_with(name, size, line.prefix, line.prefix_size):
+                    pattern = self.patterns + line.pattern
+                    gram = find(&pattern.grams, name + line.prefix_size, size - line.prefix_size, True)
+                    cover_grams(pattern)
+                    (<int32_t*>pattern.attributes.data)[gram * pattern.n_lines + line.slot] = id
+        return 0
+
+    def expand(self, Columns columns not None, bint grow):
+        """(sequence offsets, row offsets, ids). With `grow`, new names join the table."""
+        cdef Scratch work = Scratch()
+        cdef const int64_t* offsets = <int64_t*>columns.offsets.data
+        cdef Py_ssize_t s, first, length
+        with nogil:
+            put_bytes(&work.offsets, columns.offsets.data, columns.offsets.size)
+            put_int64(&work.row_offsets, 0)
+            reserve(&work.ids, 4 * columns.n_tokens * self.n_lines)
+            reserve(&work.grams, self.n_patterns * (STRETCH + 16) * 4)
+            reserve(&work.keys.text, 0)
+            for s in range(columns.offsets.size // 8 - 1):
+                first, length = 0, offsets[s + 1] - offsets[s]
+                while first < length:
+                    self.find_grams(columns, offsets[s], length, first, min(first + STRETCH, length), grow, work)
+                    self.list_attributes(min(<Py_ssize_t>STRETCH, length - first), grow, work)
+                    first += STRETCH
+        return to_array(&work.offsets, INT64), to_array(&work.row_offsets, INT64), to_array(&work.ids, INT32)
+
+    cdef int find_grams(
+        self, Columns columns, Py_ssize_t start, Py_ssize_t length, Py_ssize_t first, Py_ssize_t last, bint grow,
+        Scratch work,
+    ) except -1 nogil:
+        # For tokens `first` to `last` of the sequence at `start`: each pattern's gram wherever a line reads it.
+        cdef const uint32_t* text = <uint32_t*>columns.text.data
+        cdef const int64_t* cell
+        cdef Py_ssize_t p, t, m, row, n_columns = max(1, columns.n_columns)
+        cdef Pattern* pattern
+        cdef const Macro* macro
+        cdef int32_t* grams
+        for p in range(self.n_patterns):
+            pattern = self.patterns + p
+            for t in range(first + pattern.least_shift, last + pattern.most_shift):
+                for m in range(pattern.n_macros):
+                    macro = pattern.macros + m
+                    row = t + macro.row
+                    if 0 <= row < length:
+                        cell = <int64_t*>columns.bounds.data + (start + row) * n_columns + macro.column
+                        put_cell(&work.keys.text, macro, text + cell[0], cell[1] - cell[0])
+                    else:
+                        put_boundary(&work.keys.text, row if row < 0 else row - length + 1)
+                    if macro.tail_size:
+                        put_bytes(&work.keys.text, macro.tail, macro.tail_size)
+                put_int64(&work.keys.ends, work.keys.text.size)
+            grams = <int32_t*>work.grams.data + p * (STRETCH + 16)
+            find_all(&pattern.grams, &work.keys, grams, grow)
+            if grow:
+                cover_grams(pattern)
+            for t in range(last - first):
+                prefetch(<char*>(<size_t>pattern.attributes.data + 4 * grams[t] * pattern.n_lines))
+        return 0
+
+    cdef int list_attributes(self, Py_ssize_t n_tokens, bint grow, Scratch work) except -1 nogil:
+        cdef int32_t* ids = <int32_t*>work.ids.data
+        cdef const int32_t* grams = <int32_t*>work.grams.data
+        cdef Py_ssize_t t, i, gram, size, n = work.ids.size // 4
+        cdef const char* text
+        cdef int32_t* id
+        cdef Line* line
+        cdef Pattern* pattern
+        for t in range(n_tokens):
+            for i in range(self.n_lines):
+                line = self.lines + i
+                pattern = self.patterns + line.pattern
+                gram = grams[line.pattern * (STRETCH + 16) + t + line.shift - pattern.least_shift]
+                if gram < 0:
+                    continue
+                id = <int32_t*>pattern.attributes.data + gram * pattern.n_lines + line.slot
+                if grow and id[0] < 0:
+                    text = string_at(&pattern.grams, gram, &size)
+                    put_bytes(&work.keys.text, line.prefix, line.prefix_size)
+                    put_bytes(&work.keys.text, text, size)
+                    id[0] = find(&self.names.table, work.keys.text.data, work.keys.text.size, True)
+                    work.keys.text.size = 0
+                ids[n] = id[0]
+                n += id[0] >= 0
+            put_int64(&work.row_offsets, n)
+        work.ids.size = 4 * n
+        return 0
+
+
+cdef void* allocate(Py_ssize_t n, Py_ssize_t size) except NULL:
+    cdef void* memory = calloc(n + 1, size)
+    if memory == NULL:
+        raise MemoryError
+    return memory
+
+
+cdef inline bint starts_with(const char* text, Py_ssize_t size, const char* prefix, Py_ssize_t n) noexcept nogil:
+    while 0 < n <= size and text[n - 1] == prefix[n - 1]:  # lines differ most at the ends of their prefixes
+        n -= 1
+    return n == 0
+
+
+cdef inline int cover_grams(Pattern* pattern) except -1 nogil:
+    # Gives each new gram a record with no attributes.
+    cdef Py_ssize_t missing = 4 * pattern.grams.size * pattern.n_lines - pattern.attributes.size
+    memset(extend(&pattern.attributes, missing), 0xFF, missing)
+    return 0

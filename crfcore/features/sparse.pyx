@@ -1,0 +1,68 @@
+"""Loops over sparse rows that NumPy could only do with several copies of them."""
+
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, int64_t
+from libc.stdlib cimport free
+
+from crfcore.features.buffer cimport Buffer, extend, put_bytes
+from crfcore.features.strings cimport StringTable, find, to_array
+
+import numpy as np
+
+
+def count_pairs(
+    const int64_t[::1] offsets, const int32_t[::1] ids, const double[::1] values, Py_ssize_t n_attributes,
+    const int32_t[::1] labels, const double[::1] weights,
+):
+    """Each (attribute, label) that occurs, by label, with its weighted sum of absolute values.
+
+    Returns (attributes, labels, frequencies). Tokens with a negative label are passed over.
+    """
+    cdef const int64_t[::1] order = np.argsort(labels, kind="stable").astype(np.int64, copy=False)
+    cdef int64_t[::1] newest = np.full(n_attributes, -1, np.int64)  # each attribute's latest pair
+    cdef Buffer attributes = Buffer(NULL, 0, 0), pair_labels = attributes, frequencies = attributes
+    cdef Py_ssize_t i, t, k, n = 0, first_of_label = 0
+    cdef double weight
+    try:
+        with nogil:
+            for i in range(order.shape[0]):
+                t = order[i]
+                if labels[t] < 0:
+                    continue
+                if i and labels[t] != labels[order[i - 1]]:
+                    first_of_label = n
+                weight = 1 if weights is None else weights[t]
+                for k in range(offsets[t], offsets[t + 1]):
+                    if newest[ids[k]] < first_of_label:
+                        newest[ids[k]] = n
+                        n += 1
+                        (<int32_t*>extend(&attributes, 4))[0] = ids[k]
+                        (<int32_t*>extend(&pair_labels, 4))[0] = labels[t]
+                        (<double*>extend(&frequencies, 8))[0] = 0
+                    (<double*>frequencies.data)[newest[ids[k]]] += (
+                        weight if values is None else weight * fabs(values[k])
+                    )
+        return to_array(&attributes, np.int32), to_array(&pair_labels, np.int32), to_array(&frequencies, float)
+    finally:
+        free(attributes.data)
+        free(pair_labels.data)
+        free(frequencies.data)
+
+
+def number_rows(const int64_t[::1] offsets, const int32_t[::1] ids, const double[::1] values):
+    """For each row, a number that it shares with equal rows, counting up in order of first appearance."""
+    cdef StringTable seen = StringTable()
+    cdef int32_t[::1] numbers = np.empty(offsets.shape[0] - 1, np.int32)
+    cdef Buffer row = Buffer(NULL, 0, 0)
+    cdef Py_ssize_t t, size
+    try:
+        with nogil:
+            for t in range(numbers.shape[0]):
+                row.size, size = 0, offsets[t + 1] - offsets[t]
+                put_bytes(&row, <const char*>&ids[offsets[t]], 4 * size)
+                if values is not None:
+                    put_bytes(&row, <const char*>&values[offsets[t]], 8 * size)
+                numbers[t] = find(&seen.table, row.data, row.size, True)
+    finally:
+        free(row.data)
+    return numbers.base

@@ -1,0 +1,247 @@
+"""A hash table that numbers strings: attribute names, without a Python object for each."""
+
+cimport cython
+from cpython.buffer cimport PyBuffer_FillInfo
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memchr, memcmp, memcpy
+
+from crfcore._kernels.simd cimport prefetch
+from crfcore.features.buffer cimport Buffer, extend, put_bytes, put_int64, put_str
+
+import numpy as np
+
+cdef object frombuffer = np.frombuffer
+cdef uint64_t PLACE = (1ULL << 40) - 1
+
+cdef enum:
+    HEADER = 8  # bytes before a record's text
+    BURST = 64  # keys whose lookups overlap
+
+
+cdef inline uint64_t word_at(const char* text, Py_ssize_t left) noexcept nogil:
+    # Up to eight bytes. It reads all eight, which every Buffer allows. Little-endian.
+    cdef uint64_t word
+    memcpy(&word, text, 8)
+    return word if left >= 8 else word & ((1ULL << 8 * left) - 1)
+
+
+cdef inline uint64_t hash_of(const char* key, Py_ssize_t length) noexcept nogil:
+    cdef uint64_t h = length
+    while length > 0:
+        h = (h ^ word_at(key, length)) * 0x9E3779B97F4A7C15ULL
+        h ^= h >> 32
+        key += 8
+        length -= 8
+    h *= 0xD6E8FEB86659FD93ULL
+    return h ^ h >> 32
+
+
+cdef inline bint holds(const char* record, const char* key, Py_ssize_t length) noexcept nogil:
+    cdef Py_ssize_t i = 0
+    if (<const int32_t*>record)[1] != length:
+        return False
+    while i < length and word_at(record + HEADER + i, length - i) == word_at(key + i, length - i):
+        i += 8
+    return i >= length
+
+
+cdef void release(Table* table) noexcept nogil:
+    free(table.records.data)
+    free(table.places.data)
+    free(table.slots)
+
+
+cdef const char* string_at(const Table* table, Py_ssize_t id, Py_ssize_t* length) noexcept nogil:
+    cdef const char* record = table.records.data + (<int64_t*>table.places.data)[id]
+    length[0] = (<const int32_t*>record)[1]
+    return record + HEADER
+
+
+cdef int make_room(Table* table, Py_ssize_t extra) except -1 nogil:
+    # Keeps the table at most half full.
+    cdef uint64_t h, i, n_slots = 64
+    cdef Py_ssize_t id, length
+    cdef const char* key
+    if <uint64_t>(2 * (table.size + extra)) <= table.mask:
+        return 0
+    while n_slots <= <uint64_t>(2 * (table.size + extra)):
+        n_slots *= 2
+    cdef uint64_t* slots = <uint64_t*>calloc(n_slots, sizeof(uint64_t))
+    if slots == NULL:
+        with gil:
+            raise MemoryError
+    free(table.slots)
+    table.slots, table.mask = slots, n_slots - 1
+    for id in range(table.size):
+        key = string_at(table, id, &length)
+        h = hash_of(key, length)
+        i = h & table.mask
+        while slots[i]:
+            i = (i + 1) & table.mask
+        slots[i] = h & ~PLACE | ((<int64_t*>table.places.data)[id] + 1)
+    return 0
+
+
+cdef int32_t insert(Table* table, uint64_t slot, uint64_t h, const char* key, Py_ssize_t length) except -2 nogil:
+    cdef Py_ssize_t place = table.records.size
+    if table.size == INT32_MAX or length > INT32_MAX:
+        with gil:
+            raise ValueError(f"there can be at most {INT32_MAX} attributes, of at most as many bytes")
+    cdef char* record = extend(&table.records, HEADER + (length + 3) // 4 * 4)
+    (<int32_t*>record)[0], (<int32_t*>record)[1] = table.size, length
+    memcpy(record + HEADER, key, length)
+    put_int64(&table.places, place)
+    table.slots[slot] = h & ~PLACE | (place + 1)
+    table.size += 1
+    return table.size - 1
+
+
+cdef inline int32_t probe(Table* table, uint64_t h, const char* key, Py_ssize_t length, bint add) except -2 nogil:
+    cdef uint64_t i = h & table.mask
+    cdef const char* record
+    while table.slots[i]:
+        if (table.slots[i] ^ h) <= PLACE:
+            record = table.records.data + (table.slots[i] & PLACE) - 1
+            if holds(record, key, length):
+                return (<const int32_t*>record)[0]
+        i = (i + 1) & table.mask
+    return insert(table, i, h, key, length) if add else -1
+
+
+cdef int32_t find(Table* table, const char* key, Py_ssize_t length, bint add) except -2 nogil:
+    # The id of a key that lies in a Buffer; -1 if it is absent and not to be added.
+    if add:
+        make_room(table, 1)
+    return probe(table, hash_of(key, length), key, length, add) if table.slots != NULL else -1
+
+
+cdef int find_all(Table* table, Keys* keys, int32_t* ids, bint add) except -1 nogil:
+    # `find` for each of the keys, which it clears.
+    cdef uint64_t[BURST] hashes
+    cdef int64_t[BURST + 1] bounds
+    cdef Py_ssize_t k, n, done = 0, total = keys.ends.size // 8
+    cdef const int64_t* ends = <int64_t*>keys.ends.data
+    cdef const char* text = keys.text.data
+    cdef uint64_t slot
+    bounds[0] = 0
+    while done < total:
+        n = min(<Py_ssize_t>BURST, total - done)
+        if add:
+            make_room(table, n)
+        elif table.slots == NULL:
+            ids[done] = -1
+            done += 1
+            continue
+        for k in range(n):
+            bounds[k + 1] = ends[done + k]
+            hashes[k] = hash_of(text + bounds[k], bounds[k + 1] - bounds[k])
+            prefetch(table.slots + (hashes[k] & table.mask))
+        for k in range(n):
+            slot = table.slots[hashes[k] & table.mask]
+            prefetch(<char*>(<size_t>table.records.data + (slot & PLACE)))
+        for k in range(n):
+            ids[done + k] = probe(table, hashes[k], text + bounds[k], bounds[k + 1] - bounds[k], add)
+        bounds[0] = bounds[n]
+        done += n
+    keys.text.size = keys.ends.size = 0
+    return 0
+
+
+@cython.final
+@cython.internal
+cdef class Memory:
+    cdef Buffer buffer
+
+    def __getbuffer__(self, Py_buffer* view, int flags):
+        PyBuffer_FillInfo(view, self, self.buffer.data, self.buffer.size, False, flags)
+
+    def __dealloc__(self):
+        free(self.buffer.data)
+
+
+cdef object to_array(Buffer* buffer, object dtype):
+    # Hands the buffer's memory over to an array.
+    cdef Memory memory = Memory.__new__(Memory)
+    extend(buffer, 0)
+    memory.buffer, buffer[0] = buffer[0], Buffer(NULL, 0, 0)
+    return frombuffer(memory, dtype)
+
+
+@cython.final
+cdef class StringTable:
+    """Distinct strings, numbered in order. `packed` holds each as UTF-8 followed by a NUL."""
+
+    def __init__(self, const unsigned char[::1] packed=b""):
+        cdef Py_ssize_t n = 0, size = packed.shape[0]
+        if size and packed[size - 1]:
+            raise ValueError("the last attribute name is cut short")
+        cdef const char* start = <const char*>&packed[0]
+        cdef const char* stop = start + size
+        cdef const char* end
+        cdef int32_t[1024] ids
+        cdef Keys keys = Keys(Buffer(NULL, 0, 0), Buffer(NULL, 0, 0))
+        make_room(&self.table, size - np.count_nonzero(packed))
+        try:
+            while start < stop:
+                end = <const char*>memchr(start, 0, stop - start)
+                put_bytes(&keys.text, start, end - start)
+                put_int64(&keys.ends, keys.text.size)
+                start = end + 1
+                n += 1
+                if n % 1024 == 0 or start == stop:
+                    find_all(&self.table, &keys, ids, True)
+        finally:
+            free(keys.text.data)
+            free(keys.ends.data)
+        if n != self.table.size:
+            raise ValueError("an attribute name occurs twice")
+
+    def __dealloc__(self):
+        release(&self.table)
+
+    def __len__(self):
+        return self.table.size
+
+    def __reduce__(self):
+        return StringTable, (self.pack(),)
+
+    def __getitem__(self, Py_ssize_t id):
+        cdef Py_ssize_t length
+        if not 0 <= id < self.table.size:
+            raise IndexError(id)
+        cdef const char* name = string_at(&self.table, id, &length)
+        return name[:length].decode("utf-8", "surrogateescape")
+
+    def ids(self, names, bint add=False):
+        """The id of each str; -1 for one that is absent and not to be added."""
+        cdef Memory text = Memory.__new__(Memory)
+        found = []
+        for name in names:
+            text.buffer.size = 0
+            put_str(&text.buffer, <str?>name)
+            found.append(find(&self.table, text.buffer.data, text.buffer.size, add))
+        return np.array(found, np.int32)
+
+    def pack(self, const unsigned char[::1] keep=None):
+        """The strings, or those that a mask keeps, as the constructor takes them."""
+        cdef Memory packed = Memory.__new__(Memory)
+        cdef Py_ssize_t id, length
+        cdef const char* name
+        for id in range(self.table.size):
+            if keep is None or keep[id]:
+                name = string_at(&self.table, id, &length)
+                put_bytes(&packed.buffer, name, length)
+                extend(&packed.buffer, 1)[0] = 0
+        return to_array(&packed.buffer, np.uint8)
+
+    def starting_with(self, str prefix):
+        """A mask of the strings that start with `prefix`."""
+        cdef bytes start = prefix.encode()
+        cdef unsigned char[::1] mask = np.zeros(self.table.size, np.uint8)
+        cdef Py_ssize_t id, length
+        cdef const char* name
+        for id in range(self.table.size):
+            name = string_at(&self.table, id, &length)
+            mask[id] = length >= len(start) and memcmp(name, <const char*>start, len(start)) == 0
+        return mask.base.view(bool)
