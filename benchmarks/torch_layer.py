@@ -1,0 +1,74 @@
+"""crfcore.nn.CRF against pytorch-crf on one thread: the loss with its backward pass, and decoding."""
+
+import argparse
+import time
+from functools import partial
+
+import torch
+import torchcrf
+
+import crfcore.nn
+
+SHAPES = [(32, 64, 28), (1, 16, 9), (8, 32, 9), (8, 512, 28), (32, 64, 200)]  # batch, length, tags
+
+
+def best_time(function, seconds, device):
+    """The shortest call, in milliseconds."""
+    times, deadline = [], time.perf_counter() + seconds
+    while len(times) < 4 or time.perf_counter() < deadline:
+        start = time.perf_counter()
+        function()
+        if device.type != "cpu":
+            torch.accelerator.synchronize()
+        times.append(time.perf_counter() - start)
+    return 1000 * min(times)
+
+
+def step(layer, emissions, tags, mask):
+    emissions.grad = None
+    layer.zero_grad()
+    loss = -layer(emissions, tags, mask)
+    loss.backward()
+    return loss.detach(), emissions.grad, layer.transitions.grad
+
+
+def compare(shape, ragged, seconds, device):
+    batch, length, n_tags = shape
+    peer = torchcrf.CRF(n_tags, batch_first=True).to(device)
+    ours = crfcore.nn.CRF(n_tags, batch_first=True).to(device)
+    ours.load_state_dict(peer.state_dict())
+    emissions = torch.randn(shape, device=device, requires_grad=True)
+    tags = torch.randint(n_tags, shape[:2], device=device)
+    lengths = torch.randint(length // 2 if ragged else length, length + 1, (batch, 1), device=device)
+    lengths[0] = length
+    mask = torch.arange(length, device=device) < lengths
+
+    steps = [partial(step, layer, emissions, tags, mask) for layer in (peer, ours)]
+    decoders = [torch.no_grad()(partial(layer.decode, emissions, mask)) for layer in (peer, ours)]
+    torch.testing.assert_close(steps[1](), steps[0](), rtol=1e-2, atol=1e-2)  # the peer sums in float32
+    assert decoders[1]() == decoders[0]()
+    cells = [" x ".join(map(str, shape)) + (", ragged" if ragged else "")]
+    for pair in (steps, decoders):
+        theirs, mine = (best_time(function, seconds, device) for function in pair)
+        cells += [f"{theirs:.2f}", f"{mine:.3f}", f"{theirs / mine:.1f}x"]
+    print("|", " | ".join(cells), "|", flush=True)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cpu", type=torch.device)
+    parser.add_argument("--seconds", default=1.0, type=float, help="to spend on each measurement")
+    args = parser.parse_args()
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    print(
+        "| batch x length x tags | loss and backward: pytorch-crf, ms | crfcore, ms | ratio "
+        "| decode: pytorch-crf, ms | crfcore, ms | ratio |\n" + "|---" * 7 + "|"
+    )
+    for shape in SHAPES:
+        for ragged in (False, True) if shape == SHAPES[0] else (False,):
+            compare(shape, ragged, args.seconds, args.device)
+
+
+if __name__ == "__main__":
+    main()
