@@ -9,6 +9,7 @@ from .crfsuite_data import read_crfsuite, write_crfsuite
 from .csv_table import read_csv, write_csv
 from .jsonl import read_jsonl, write_jsonl
 from .segmented import read_segmented, write_segmented
+from .vectors import read_vectors
 
 __all__ = [
     "read_conll",
@@ -17,6 +18,7 @@ __all__ = [
     "read_csv",
     "read_jsonl",
     "read_segmented",
+    "read_vectors",
     "write_conll",
     "write_conllu",
     "write_crfsuite",
