@@ -1,3 +1,39 @@
-"""Fast sequence labelling."""
+"""Fast sequence labelling: an HMM, a linear-chain CRF and a BiLSTM-CRF on one lattice."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from crfcore.estimators.crf import CRF
+    from crfcore.estimators.loading import load
+    from crfcore.features.template import Template
 
 __version__ = "0.1.0"
+__all__ = ["CRF", "Template", "backend", "load"]
+
+# Names and submodules load on first use: scikit-learn and torch take seconds to import.
+_HOMES = {
+    "CRF": "estimators.crf",
+    "Template": "features.template",
+    "load": "estimators.loading",
+}
+_SUBMODULES = ["compat", "distributed", "io", "lattice", "metrics", "nn", "plot", "report", "schemes", "scorers", "trainer", "utils"]
+
+
+def backend() -> str:
+    """The build of the kernels that is in use: "avx2" or "baseline"."""
+    from crfcore._kernels import BACKEND
+
+    return BACKEND
+
+
+def __getattr__(name: str) -> Any:
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    if name in _SUBMODULES:
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -2,9 +2,9 @@
 # into each other. The `def` entry points trust their callers in this package for shapes and index ranges.
 
 cimport cython
-from libc.math cimport INFINITY, exp, fabs, log, sqrt
-from libc.stdint cimport int32_t, int64_t
-from libc.stdlib cimport calloc, free, malloc, qsort, realloc
+from libc.math cimport INFINITY, exp, fabs, log
+from libc.stdint cimport int32_t, int64_t, uint16_t
+from libc.stdlib cimport free, malloc, qsort, realloc
 from libc.string cimport memcpy, memset
 
 from crfcore._kernels.simd cimport *
@@ -22,3 +22,4 @@ include "nbest.pyx"
 include "log_space.pyx"
 include "forward_backward.pyx"
 include "spans.pyx"
+include "quasi_newton.pyx"

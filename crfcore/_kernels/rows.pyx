@@ -84,3 +84,12 @@ cdef inline void fill_row(real* out, real value, Py_ssize_t width) noexcept nogi
     while j < width:
         v_store(out + j, v_all(value))
         j += LANES
+
+
+def drain(real[::1] total, real[::1] part):
+    """total += part, and part = 0."""
+    cdef Py_ssize_t j
+    with nogil:
+        for j in range(total.shape[0] // LANES):
+            v_store(&total[j * LANES], v_add(v_load(&total[j * LANES]), v_load(&part[j * LANES])))
+            v_store(&part[j * LANES], v_all(0))

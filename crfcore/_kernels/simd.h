@@ -46,6 +46,7 @@ typedef BY_PRECISION(__m128, __m128d) vec;
 #define v_add OP(add)
 #define v_sub OP(sub)
 #define v_mul OP(mul)
+#define v_div OP(div)
 #define v_max OP(max)
 #define prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
 #ifdef CRFCORE_FLOAT32
@@ -67,6 +68,7 @@ typedef BY_PRECISION(float32x4_t, float64x2_t) vec;
 #define v_add(a, b) OP(vaddq)(a, b)
 #define v_sub(a, b) OP(vsubq)(a, b)
 #define v_mul(a, b) OP(vmulq)(a, b)
+#define v_div(a, b) OP(vdivq)(a, b)
 #define v_max(a, b) OP(vmaxq)(a, b)
 #define v_fma(a, b, c) OP(vfmaq)(c, a, b)
 #define v_keep(y, x, limit) OP(vbslq)(OP(vcgtq)(x, limit), y, v_all(0))

@@ -1,0 +1,87 @@
+"""What each of the four builds of the kernels offers."""
+
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from crfcore._arrays import Floats, Ints
+
+dtype: np.dtype[Any]
+
+def padded(n_labels: int) -> int: ...
+def empty(n_rows: int, width: int) -> Floats: ...
+def drain(total: Floats, part: Floats) -> None: ...
+def multiply_add(out: Floats, a: Floats, b: Floats) -> None: ...
+
+class WeightTable:
+    def __init__(self, offsets: Ints, labels: Ints, weights: Floats, width: int) -> None: ...
+    def score(self, offsets: Ints, ids: Ints, values: Floats | None) -> Floats: ...
+
+class DesignMatrix:
+    n_tokens: int
+    n_rows: int
+    width: int
+    def __init__(self, design: Any) -> None: ...
+    def score(self, w: Floats, table: Floats) -> None: ...
+    def add_gradient(self, table: Floats, gradient: Floats) -> None: ...
+
+def subtract_gold(marginals: Floats, scores: Floats, labels: Ints, weights: Floats | None) -> float: ...
+
+class Transitions:
+    n_kinds: int
+    n_labels: int
+    width: int
+    matrices: Floats
+    def __init__(self, matrices: Floats) -> None: ...
+    def rounded_scores(self) -> Floats: ...
+
+def viterbi(
+    emissions: Floats, offsets: Ints, transitions: Transitions, kinds: Ints | None
+) -> tuple[Ints, Floats]: ...
+def nbest(
+    emissions: Floats, offsets: Ints, transitions: Transitions, kinds: Ints | None, n: int
+) -> tuple[Ints, Floats]: ...
+def forward_backward(
+    emissions: Floats,
+    offsets: Ints,
+    transitions: Transitions,
+    kinds: Ints | None,
+    weights: Floats | None = None,
+    marginals: Floats | None = None,
+    counts: Floats | None = None,
+    log_alpha: Floats | None = None,
+) -> Floats: ...
+def span_probabilities(
+    marginals: Floats,
+    log_alpha: Floats,
+    transitions: Transitions,
+    kinds: Ints | None,
+    is_first: Ints,
+    label_types: Ints,
+    joins: Ints,
+    starts: Ints,
+    ends: Ints,
+    types: Ints,
+) -> Floats: ...
+
+class Sum(IntEnum):
+    SLOPE = 0
+    SQUARES = 1
+    ABSOLUTES = 2
+    ACTIVE = 3
+    CHANGE = 4
+    TRIAL_SLOPE = 5
+    GRADIENT_SQUARES = 6
+    PRODUCTS = 7
+
+class QuasiNewtonVectors:
+    w: Floats
+    trial: Floats
+    sums: Floats
+    n_blocks: int
+    def __init__(self, w: Floats, scale: Floats, n_pairs: int, c1: float, c2: float) -> None: ...
+    def combine(self, first: int, last: int, coefficients: Floats, gamma: float) -> None: ...
+    def step(self, first: int, last: int, size: float) -> None: ...
+    def measure(self, first: int, last: int, loss_gradient: Floats, pair: int, n_pairs: int) -> None: ...
+    def accept(self) -> None: ...

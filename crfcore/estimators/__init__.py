@@ -1,0 +1,1 @@
+"""scikit-learn estimators: parameters and conventions. The models do the computing."""

@@ -1,0 +1,10 @@
+from typing import Any
+
+class Columns:
+    n_columns: int
+    n_tokens: int
+    position: int
+    longest: int
+    n_long: int
+    def __init__(self, n_columns: int, limit: int = 0) -> None: ...
+    def add(self, sequence: Any) -> None: ...

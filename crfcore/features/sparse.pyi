@@ -1,0 +1,6 @@
+from crfcore._arrays import Floats, Ints
+
+def count_pairs(
+    offsets: Ints, ids: Ints, values: Floats | None, n_attributes: int, labels: Ints, weights: Floats | None
+) -> tuple[Ints, Ints, Floats]: ...
+def number_rows(offsets: Ints, ids: Ints, values: Floats | None) -> Ints: ...

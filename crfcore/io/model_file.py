@@ -1,0 +1,118 @@
+"""crfcore's model file: JSON and raw arrays under one checksum, with no pickle.
+
+    0   8 bytes   MAGIC
+    8   uint32    format version
+    12  uint32    CRC-32 of everything from byte 16 on
+    16  uint64    size of the file
+    24  uint64    size of the header
+    32            the header, as JSON; then the arrays that it lists, each starting on a multiple of 8
+
+All numbers are little-endian.
+"""
+
+import json
+import math
+import os
+import struct
+import zlib
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crfcore.io.atomic import replace_atomically
+from crfcore.models.base import Model
+from crfcore.models.labels import MAX_LABELS, LabelEncoder
+from crfcore.optimize.log import TrainingLog
+
+MAGIC = b"crfcore\0"
+VERSION = 1
+PREAMBLE = struct.Struct("<8sIIQQ")
+ARRAY_TYPES = ("|u1", "|b1", "<i4", "<i8", "<f4", "<f8")
+
+# Each kind's class, imported only when a file needs it.
+MODELS = {
+    "crf": "crfcore.models.crf.model:CRFModel",
+}
+
+
+class SavedModel(NamedTuple):
+    model: Model
+    params: dict[str, Any]  # the estimator's, as JSON values
+    log: TrainingLog
+
+
+def to_bytes(saved: SavedModel) -> bytes:
+    model = saved.model
+    values, arrays = model.state()
+    header = {
+        "kind": model.kind,
+        "labels": model.labels,
+        "scheme": model.scheme,
+        "model": values,
+        "params": saved.params,
+        "log": saved.log.to_json(),
+        "arrays": [[name, array.dtype.str, array.shape] for name, array in arrays.items()],
+    }
+    parts = [
+        json.dumps(header, separators=(",", ":")).encode(),
+        *(array.tobytes() for array in arrays.values()),
+    ]
+    body = b"".join(piece for part in parts for piece in (part, bytes(-len(part) % 8)))
+    sizes = PREAMBLE.size + len(body), len(parts[0])
+    checksum = zlib.crc32(body, zlib.crc32(struct.pack("<QQ", *sizes)))
+    return PREAMBLE.pack(MAGIC, VERSION, checksum, *sizes) + body
+
+
+def from_bytes(data: bytes, source: str = "the model") -> SavedModel:
+    """`source` names the data in errors."""
+    if not data or not MAGIC.startswith(data[:8]):
+        raise ValueError(f"{source} is not a model file, or is damaged: it does not start as one does")
+    if len(data) < PREAMBLE.size:
+        raise ValueError(f"{source} is damaged: it has only {len(data)} bytes")
+    _, version, checksum, size, header_size = PREAMBLE.unpack_from(data)
+    if version > VERSION:
+        raise ValueError(
+            f"{source} has format version {version}, and this crfcore reads up to {VERSION}: "
+            "it was saved by a newer release, so upgrade crfcore (or the file is damaged)"
+        )
+    if size != len(data):
+        raise ValueError(f"{source} is damaged: it has {len(data)} bytes, and should have {size}")
+    if version < 1 or checksum != zlib.crc32(memoryview(data)[16:]):
+        raise ValueError(f"{source} is damaged: its checksum does not match")
+    try:
+        return _parse(data, header_size)
+    except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
+        raise ValueError(f"{source} is damaged: {error!r:.200}") from error
+
+
+def _parse(data: bytes, header_size: int) -> SavedModel:
+    place = PREAMBLE.size + header_size
+    header = json.loads(data[PREAMBLE.size : place])
+    arrays = {}
+    for name, dtype, shape in header["arrays"]:
+        if dtype not in ARRAY_TYPES or not all(type(size) is int and size >= 0 for size in shape):
+            raise ValueError(f"{name} has the type {dtype} and shape {shape}")
+        place += -place % 8
+        arrays[name] = np.frombuffer(data, dtype, math.prod(shape), place).reshape(shape).copy()
+        place += arrays[name].nbytes
+    labels = header["labels"]
+    encoder = LabelEncoder()
+    if not 0 < len(labels) <= MAX_LABELS or encoder.targets([labels]).n_partial or encoder.labels != labels:
+        raise ValueError("the labels are not a list of different strings or integers")
+    module, name = MODELS[header["kind"]].split(":")
+    model = getattr(import_module(module), name).from_state(labels, header["model"], arrays)
+    return SavedModel(
+        model.with_scheme(header["scheme"]), dict(header["params"]), TrainingLog.from_json(header["log"])
+    )
+
+
+def write_model(path: str | os.PathLike[str], saved: SavedModel) -> None:
+    data = to_bytes(saved)
+    with replace_atomically(path) as file:
+        file.write(data)
+
+
+def read_model(path: str | os.PathLike[str]) -> SavedModel:
+    return from_bytes(Path(path).read_bytes(), os.fspath(path))

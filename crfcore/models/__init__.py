@@ -1,0 +1,1 @@
+"""Models: features, scheme and weights. They know neither scikit-learn nor files."""

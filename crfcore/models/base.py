@@ -1,0 +1,276 @@
+"""The prediction methods, written once for every model."""
+
+import copy
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from itertools import chain, pairwise
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+
+import numpy as np
+
+from crfcore._arrays import Floats, Ints, offsets_of, partition, split
+from crfcore._threads import Pool
+from crfcore.features.inputs import Input, as_sequence, check_batch, length_of
+from crfcore.lattice.batch import Batch, prepare
+from crfcore.models.labels import Label, LabelEncoder, aligned
+from crfcore.models.marginal_dicts import as_dicts
+from crfcore.schemes import Grammar, Span, check_scheme
+
+if TYPE_CHECKING:
+    from crfcore._kernels.interface import Transitions
+
+T = TypeVar("T")
+Sequences = Iterable[Any]
+Allowed = Iterable[Any] | None  # for each sequence None, or for each token None, a label or a set of labels
+Arrays = dict[str, np.ndarray]
+
+
+class Chunk:
+    """Some consecutive sequences, the first of which has the number `first`, and their lattices."""
+
+    def __init__(self, sequences: list[Any], first: int, batch: Batch) -> None:
+        self.sequences, self.first, self.batch = sequences, first, batch
+
+    def checked(self, scores: Floats) -> Floats:
+        """The sequences' best scores or log Z, unless a sequence has no path."""
+        if not np.isfinite(scores).all():
+            index = int(np.isfinite(scores).argmin())
+            emissions = self.batch.scores[self.batch.offsets[index] : self.batch.offsets[index + 1]]
+            if scores[index] == -np.inf and (emissions < np.inf).all():
+                raise ValueError(
+                    f"sequence {self.first + index} has no possible labelling: "
+                    "the scheme, `allowed` and the model's own zeros leave no path"
+                )
+            raise ValueError(
+                f"sequence {self.first + index} has feature values so large that scores overflow"
+            )
+        return scores
+
+    def best_path(self) -> Ints:
+        path, scores = self.batch.viterbi()
+        self.checked(scores)
+        return path
+
+    def marginals(self) -> Floats:
+        log_z, marginals, _ = self.batch.posteriors()
+        self.checked(log_z)
+        return marginals
+
+
+class Model(ABC):
+    """Labels, a scheme, and a way to score sequences. A model never changes, so threads can share it.
+
+    A subclass gives `lattice`, `state` and `from_state`.
+    """
+
+    kind: ClassVar[str]  # its name in model files
+    chunk_tokens = 4096  # about how many are scored at a time
+
+    def __init__(
+        self,
+        labels: list[Label],
+        input: Input,
+        transitions: Floats,
+        start: Floats | None = None,
+        end: Floats | None = None,
+    ) -> None:
+        self.labels, self.input = labels, input
+        self.transitions, self.start, self.end = transitions, start, end
+        self.scheme: str | None = None
+
+    @abstractmethod
+    def lattice(self, sequences: list[Any], first: int) -> Batch:
+        """The lattices of sequences, which errors number from `first`. It ends by calling `batch`."""
+
+    @abstractmethod
+    def state(self) -> tuple[dict[str, Any], Arrays]:
+        """All that `from_state` needs beside the labels: values that JSON can hold, and arrays."""
+
+    @classmethod
+    @abstractmethod
+    def from_state(cls, labels: list[Label], values: dict[str, Any], arrays: Arrays) -> Self:
+        """The inverse of `state`. It trusts nothing: what does not fit together raises ValueError."""
+
+    def batch(self, emissions: Floats, offsets: Ints, steps: tuple[Floats, Ints] | None = None) -> Batch:
+        """Lattices from padded float64 emissions, with the transitions, ends and scheme applied.
+
+        `steps` is (matrices, kinds): matrices[kinds[t]] is added to the transitions into token t.
+        """
+        if steps is None:
+            batch = Batch(emissions, offsets, self._prepared)
+        else:
+            batch = Batch(emissions, offsets, prepare(steps[0] + self._prepared.matrices), steps[1])
+        batch.add_ends(*self._ends)
+        return batch
+
+    def with_scheme(self, scheme: str | None) -> Self:
+        """This model, decoding only the paths that are legal in `scheme`."""
+        scheme = None if scheme is None else check_scheme(scheme)
+        if scheme == self.scheme:
+            return self
+        model = copy.copy(self)
+        model.scheme = scheme
+        for name in ("grammar", "_prepared", "_ends"):
+            vars(model).pop(name, None)
+        if scheme is not None:
+            model.grammar = Grammar(self.labels, scheme)
+        return model
+
+    @cached_property
+    def grammar(self) -> Grammar:
+        return Grammar(self.labels, self.scheme)
+
+    @cached_property
+    def _prepared(self) -> "Transitions":
+        legal = True if self.scheme is None else self.grammar.transitions
+        return prepare(np.where(legal, self.transitions, -np.inf))
+
+    @cached_property
+    def _ends(self) -> list[Floats | None]:
+        if self.scheme is None:
+            return [self.start, self.end]
+        pairs = [(self.start, self.grammar.start), (self.end, self.grammar.end)]
+        return [s if legal.all() else np.where(legal, 0 if s is None else s, -np.inf) for s, legal in pairs]
+
+    @cached_property
+    def _names(self) -> np.ndarray:
+        return np.array(self.labels, object)
+
+    @cached_property
+    def _encoder(self) -> LabelEncoder:
+        return LabelEncoder(self.labels, grow=False)
+
+    def __getstate__(self) -> dict[str, Any]:
+        cached = {n for c in type(self).__mro__ for n, v in vars(c).items() if isinstance(v, cached_property)}
+        return {name: value for name, value in vars(self).items() if name not in cached}
+
+    def map(
+        self,
+        function: Callable[[Chunk], Iterable[T]],
+        X: Sequences,
+        allowed: Allowed = None,
+        n_jobs: int | None = None,
+    ) -> list[T]:
+        """Score X a chunk at a time, and join what `function` makes of the chunks."""
+        check_batch(X, "X", self.input)
+        sequences = [as_sequence(sequence, index, self.input) for index, sequence in enumerate(X)]
+        constraints = None if allowed is None else self._constraints(sequences, allowed)
+
+        def work(part: tuple[int, int]) -> Iterable[T]:
+            first, last = part
+            return function(
+                self._chunk(sequences[first:last], first, constraints and constraints[first:last])
+            )
+
+        offsets = offsets_of(map(length_of, sequences))
+        n_parts = 1 + int(offsets[-1]) // self.chunk_tokens
+        if n_parts == 1:
+            return list(work((0, len(sequences)))) if sequences else []
+        with Pool(n_jobs) as pool:
+            return list(chain.from_iterable(pool.map(work, partition(offsets, n_parts))))
+
+    def single(self, sequence: Any, allowed: Allowed = None) -> Chunk:
+        """The chunk of one sequence; `allowed` has an entry for each token."""
+        sequences = [as_sequence(sequence, 0, self.input)]
+        return self._chunk(sequences, 0, None if allowed is None else self._constraints(sequences, [allowed]))
+
+    def _constraints(self, sequences: list[Any], allowed: Iterable[Any]) -> list[Any]:
+        check_batch(allowed, "allowed")
+        free = [
+            [None] * length_of(sequences[i]) if row is None and i < len(sequences) else row
+            for i, row in enumerate(allowed)
+        ]
+        return self._align(sequences, free, "allowed")[1]
+
+    def _align(self, X: Sequences, y: Sequences, name: str) -> tuple[list[Any], list[Any]]:
+        rows: list[Any] = []
+        return list(aligned(X, y, rows, self.input, f"X {name}")), rows
+
+    def _chunk(self, sequences: list[Any], first: int, constraints: list[Any] | None) -> Chunk:
+        batch = self.lattice(sequences, first)
+        if constraints:
+            batch = batch.restricted(
+                self._encoder.targets(constraints, "allowed", first).mask(len(self.labels))
+            )
+        return Chunk(sequences, first, batch)
+
+    def predict(
+        self, X: Sequences, *, allowed: Allowed = None, n_jobs: int | None = None
+    ) -> list[list[Label]]:
+        return self.map(
+            lambda c: split(self._names[c.best_path()].tolist(), c.batch.offsets), X, allowed, n_jobs
+        )
+
+    def predict_single(self, sequence: Any, *, allowed: Allowed = None) -> list[Label]:
+        return self._names[self.single(sequence, allowed).best_path()].tolist()
+
+    def predict_proba(
+        self, X: Sequences, *, allowed: Allowed = None, n_jobs: int | None = None
+    ) -> list[Floats]:
+        def matrices(chunk: Chunk) -> list[Floats]:
+            marginals = np.ascontiguousarray(chunk.marginals())
+            return [marginals[start:end] for start, end in pairwise(chunk.batch.offsets.tolist())]
+
+        return self.map(matrices, X, allowed, n_jobs)
+
+    def predict_marginals(
+        self, X: Sequences, *, allowed: Allowed = None, n_jobs: int | None = None
+    ) -> list[list[dict[Label, float]]]:
+        return self.map(
+            lambda c: split(as_dicts(self.labels, c.marginals()), c.batch.offsets), X, allowed, n_jobs
+        )
+
+    def predict_marginals_single(self, sequence: Any, *, allowed: Allowed = None) -> list[dict[Label, float]]:
+        return as_dicts(self.labels, self.single(sequence, allowed).marginals())
+
+    def predict_nbest(
+        self, X: Sequences, n: int, *, allowed: Allowed = None, n_jobs: int | None = None
+    ) -> list[list[tuple[list[Label], float]]]:
+        def ranked(chunk: Chunk) -> list[list[tuple[list[Label], float]]]:
+            paths, scores = chunk.batch.nbest(n)
+            log_z = chunk.checked(chunk.batch.log_partition())
+            probabilities = np.exp(np.minimum(scores - log_z[:, None], 0)).tolist()
+            names, found = self._names[paths], np.count_nonzero(scores > -np.inf, axis=1).tolist()
+            bounds = pairwise(chunk.batch.offsets.tolist())
+            return [
+                list(zip(names[:count, start:end].tolist(), row, strict=False))
+                for (start, end), count, row in zip(bounds, found, probabilities, strict=True)
+            ]
+
+        return self.map(ranked, X, allowed, n_jobs)
+
+    def predict_spans(
+        self, X: Sequences, *, allowed: Allowed = None, n_jobs: int | None = None, probabilities: bool = True
+    ) -> list[list[Span]]:
+        grammar = self.grammar
+        type_names = np.array(grammar.type_names, object)
+
+        def spans(chunk: Chunk) -> list[list[Span]]:
+            offsets = chunk.batch.offsets
+            starts, ends, types = found = grammar.spans(chunk.best_path(), offsets)
+            bounds = np.searchsorted(starts, offsets)
+            shift = np.repeat(offsets[:-1], np.diff(bounds))
+            fields = [starts - shift, ends - shift, type_names[types]]
+            if probabilities:
+                fields.append(chunk.batch.span_probabilities(grammar.types, grammar.joins, found))
+            return split(list(map(Span, *(field.tolist() for field in fields))), bounds)
+
+        return self.map(spans, X, allowed, n_jobs)
+
+    def log_probability(
+        self, X: Sequences, y: Sequences, *, allowed: Allowed = None, n_jobs: int | None = None
+    ) -> Floats:
+        """log P(y | x) for each sequence. Partial labels stand for all the paths that agree with them."""
+        sequences, rows = self._align(X, y, "y")
+
+        def of(chunk: Chunk) -> Floats:
+            batch, first = chunk.batch, chunk.first
+            targets = self._encoder.targets(rows[first : first + len(chunk.sequences)], "y", first)
+            if targets.n_partial:
+                scores = batch.restricted(targets.mask(len(self.labels))).log_partition()
+            else:
+                scores = batch.path_scores(targets.ids)
+            return np.minimum(scores - chunk.checked(batch.log_partition()), 0)
+
+        return np.array(self.map(of, sequences, allowed, n_jobs), np.float64)

@@ -1,0 +1,161 @@
+"""Training a CRF: choose the weights, run a trainer, watch the development set."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from crfcore._arrays import Floats
+from crfcore._threads import Pool
+from crfcore.models.crf.data import TrainingData, roles
+from crfcore.models.crf.likelihood import Dataset, Likelihood
+from crfcore.models.crf.model import CRFModel
+from crfcore.models.crf.parameters import Layout, Selection, count_features
+from crfcore.models.development import DevelopmentLabels
+from crfcore.models.labels import aligned
+from crfcore.optimize import lbfgs
+from crfcore.optimize.log import TrainingLog
+from crfcore.schemes import check_gold
+
+Callback = Callable[[dict[str, Any]], object]
+
+
+class Trainer(Protocol):
+    """Iterating runs it, and yields each pass's log entry."""
+
+    stop_reason: str | None
+    value: float  # the objective at `w`
+
+    @property
+    def w(self) -> Floats: ...
+
+    def __iter__(self) -> Iterator[dict[str, Any]]: ...
+
+
+@dataclass
+class Training:
+    """`settings` are the algorithm's, resolved. `patience` turns on early stopping."""
+
+    algorithm: str
+    settings: dict[str, Any]
+    scheme: str | None = None
+    edge_features: Any = None
+    previous: CRFModel | None = None
+    patience: int | None = None
+    n_jobs: int | None = None
+    random_state: Any = 0
+    on_features: Callable[[TrainingLog], object] | None = None
+    on_iteration: Callback | None = None
+
+    def run(
+        self, read: Callable[[], TrainingData], dev: tuple[Any, Any] | None = None
+    ) -> tuple[CRFModel, TrainingLog]:
+        """`read` is called here, so that the rows can be freed once the trainer has compiled them."""
+        started = time.perf_counter()
+        extractor, labels, dataset = data = read()
+        check_gold(dataset.targets.ids, dataset.rows.offsets, labels, self.scheme)
+        layout, w, frequencies = self._choose_weights(data)
+        log = TrainingLog(n_partial_tokens=dataset.targets.n_partial, featgen_num_features=layout.size)
+
+        def model_at(w: Floats) -> CRFModel:
+            return CRFModel(labels, extractor, layout, w.astype(np.float64)).with_scheme(self.scheme)
+
+        evaluate = None if dev is None else _evaluator(model_at(w), *dev)
+        with Pool(self.n_jobs) as pool:
+            trainer = self._trainer(dataset, layout, w, frequencies, pool)
+            del data, dataset, w, frequencies
+            log.featgen_seconds = time.perf_counter() - started
+            if self.on_features is not None:
+                self.on_features(log)
+            w = self.iterate(trainer, log, evaluate and (lambda w: evaluate(model_at(w))))
+            del trainer
+        return model_at(w).pruned().with_scheme(self.scheme), log
+
+    def _choose_weights(self, data: TrainingData) -> tuple[Layout, Floats, Floats]:
+        """The layout, the starting weights, and the weights' frequencies."""
+        extractor, labels, (rows, targets, weights, dense_ids) = data
+        is_state, is_edge = roles(extractor, self.edge_features)
+        counts = count_features(rows, targets.ids, len(labels), is_edge, weights)
+        dense = np.unique(dense_ids) if rows.dense is not None else dense_ids[:0]
+        plain = extractor.template is None or extractor.template.has_transitions
+        selection = Selection(*(self.settings[name] for name in Selection._fields))
+        layout = selection.layout(counts, len(labels), is_state, dense, plain)
+        w = np.zeros(layout.size)
+        if self.previous is not None:
+            if not np.isfinite(self.previous.weights).all():
+                raise ValueError(
+                    "warm_start needs finite weights, but this model forbids some paths outright"
+                )
+            shape = len(is_state), len(labels)
+            old = self.previous.layout.keys(*shape)
+            keys = np.union1d(old, layout.keys(*shape))
+            layout, w = Layout.from_keys(keys, *shape), np.zeros(len(keys))
+            w[np.searchsorted(keys, old)] = self.previous.weights
+        frequencies = layout.frequencies(counts)
+        if rows.dense is not None:
+            squares = np.einsum("td,td->d", rows.dense, rows.dense) / len(labels)
+            frequencies[layout.state.offsets[dense_ids, None] + np.arange(len(labels))] += squares[:, None]
+        return layout, w, frequencies
+
+    def _trainer(
+        self, dataset: Dataset, layout: Layout, w: Floats, frequencies: Floats, pool: Pool
+    ) -> Trainer:
+        if self.algorithm != "lbfgs":
+            raise NotImplementedError(self.algorithm)
+        return quasi_newton(Likelihood(dataset, layout, pool), w, frequencies, self.settings, pool)
+
+    def iterate(
+        self, trainer: Trainer, log: TrainingLog, evaluate: Callable[[Floats], dict[str, Any]] | None
+    ) -> Floats:
+        """Run the trainer, fill in the log, and return the weights to keep."""
+        started = before = time.perf_counter()
+        best, best_score = None, (-1.0, -1.0)
+        for number, entry in enumerate(trainer, start=1):
+            entry = {"num": number, **entry, "time": time.perf_counter() - before, "scores": {}}
+            if evaluate is not None:
+                entry.update(evaluate(trainer.w))
+            log.iterations.append(entry)
+            if self.on_iteration is not None:
+                self.on_iteration(entry)
+            if self.patience is not None:
+                score = entry.get("entity_f1", 0), entry["item_accuracy_float"]
+                if score > best_score:
+                    best, best_score, log.best_iteration, log.objective = (
+                        trainer.w.copy(),
+                        score,
+                        number,
+                        trainer.value,
+                    )
+                elif number - (log.best_iteration or 0) >= self.patience:
+                    break
+            before = time.perf_counter()
+        log.stop_reason = trainer.stop_reason or "early_stopping"
+        log.training_seconds = time.perf_counter() - started
+        if log.stop_reason == "line_search":
+            warnings.warn(
+                f"training stopped after {len(log.iterations)} iterations, short of the optimum, because the line "
+                "search failed; raise max_linesearch, or scale real-valued features to about 1",
+                RuntimeWarning,
+                stacklevel=4,
+            )
+        if best is None:
+            best, log.objective = trainer.w.copy(), trainer.value
+        return best
+
+
+def quasi_newton(loss: Any, w: Floats, frequencies: Floats, settings: dict[str, Any], pool: Pool) -> Trainer:
+    """L-BFGS, scaled by how often each feature occurs."""
+    chosen = lbfgs.Settings(*(settings[name] for name in lbfgs.Settings._fields))
+    if not chosen.num_memories:
+        chosen = chosen._replace(num_memories=12)
+    return lbfgs.LBFGS(loss, w, (0.1 * frequencies + 2) ** -0.2, chosen, pool)
+
+
+def _evaluator(model: CRFModel, X: Any, y: Any) -> Callable[[CRFModel], dict[str, Any]]:
+    label_rows: list[Any] = []
+    rows = model.extractor.encode(aligned(X, y, label_rows, model.input, "X_dev y_dev"))
+    gold = DevelopmentLabels(model.labels, label_rows, rows.offsets)
+    return lambda model: gold.score(model.score(rows).viterbi()[0])

@@ -1,0 +1,159 @@
+"""Labels, partial labels and constraints, as ids."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crfcore._arrays import Bools, Floats, Ints, locate
+from crfcore.features.inputs import Input, as_sequence, check_batch, length_of
+from crfcore.schemes.flat import UNLABELLED, LabelIds
+
+MAX_LABELS = 4096
+Label = Any  # str or int
+_END = object()
+
+
+class Targets(NamedTuple):
+    """Each token's label id, or UNLABELLED. Some unlabelled tokens have a set of labels to choose from."""
+
+    ids: Ints
+    choices: Ints  # (token, label id) pairs, by token
+
+    def slice(self, first: int, last: int) -> "Targets":
+        """Tokens `first` to `last`."""
+        start, end = np.searchsorted(self.choices[:, 0], [first, last])
+        return Targets(self.ids[first:last], self.choices[start:end] - [first, 0])
+
+    @property
+    def n_partial(self) -> int:
+        return int(np.count_nonzero(self.ids == UNLABELLED))
+
+    def mask(self, n_labels: int) -> Bools:
+        """Which labels each token may have."""
+        mask = (self.ids[:, None] == np.arange(n_labels)) | (self.ids == UNLABELLED)[:, None]
+        mask[self.choices[:, 0]] = False
+        mask[self.choices[:, 0], self.choices[:, 1]] = True
+        return mask
+
+
+class LabelEncoder(LabelIds):
+    """Numbers labels as they first appear, after those given. Unless it may `grow`, new ones are errors."""
+
+    def __init__(self, labels: Iterable[Label] = (), *, grow: bool = True) -> None:
+        super().__init__()
+        self.labels = list(labels)
+        self._ids = {label: number for number, label in enumerate(self.labels)}
+        self._grow = grow
+
+    def targets(self, rows: list[Any], name: str = "y", first: int = 0) -> Targets:
+        """`rows` has for each token a label, a collection of labels, or None."""
+        try:
+            ids, offsets = self.encode(rows, name)
+            partial = np.flatnonzero(ids == UNLABELLED).tolist()
+            flat = [entry for row in rows for entry in row] if partial else []
+            choices = [(t, number) for t in partial for number in self._numbers(flat[t])]
+        except (TypeError, ValueError):
+            self._find_fault(rows, name, first)
+            raise
+        if len(self.labels) > MAX_LABELS:
+            raise ValueError(f"{name} has {len(self.labels)} different labels; the limit is {MAX_LABELS}")
+        targets = Targets(ids, np.array(choices, np.int64).reshape(-1, 2))
+        tokens, starts, sizes = np.unique(targets.choices[:, 0], return_index=True, return_counts=True)
+        ids[tokens[sizes == 1]] = targets.choices[starts[sizes == 1], 1]  # a set of one label is that label
+        return targets
+
+    def _find_fault(self, rows: list[Any], name: str, first: int) -> None:
+        for index, row in enumerate(rows, first):
+            for position, entry in enumerate(row):
+                try:
+                    self._numbers(entry)
+                except (TypeError, ValueError) as error:
+                    raise type(error)(f"{name}, sequence {index}, position {position}: {error}") from None
+
+    def _numbers(self, entry: Any) -> list[int]:
+        if entry is None:
+            return []
+        if not isinstance(entry, set | frozenset | list | tuple):
+            return [self._label_number(entry)]
+        if not entry:
+            raise ValueError("an empty set of labels leaves no path")
+        return sorted({self._label_number(label) for label in sorted(entry, key=repr)})
+
+    def _number(self, entry: Any) -> int:
+        partial = entry is None or isinstance(entry, set | frozenset | list | tuple)
+        return UNLABELLED if partial else self._label_number(entry)
+
+    def _label_number(self, label: Any) -> int:
+        label = label.item() if isinstance(label, np.generic) else label
+        if isinstance(label, bytes):
+            label = label.decode()
+        if isinstance(label, float) and np.isnan(label):
+            raise ValueError("the label is NaN; an unlabelled token is None")
+        if not isinstance(label, str | int):
+            raise TypeError(f"a label must be a str or an int, not {label!r:.60}")
+        if label not in self._ids:
+            if not self._grow:
+                raise ValueError(f"the model has no label {label!r}")
+            if isinstance(label, str) and any(c == "\0" or "\ud800" <= c <= "\udfff" for c in label):
+                raise ValueError(f"the label {label!a} holds a NUL character or a lone surrogate")
+        return super()._number(label)
+
+
+def aligned(
+    X: Iterable[Any], y: Iterable[Any], rows: list[Any], input: Input | None = None, names: str = "X y"
+) -> Iterator[Any]:
+    """Yield the sequences of X, adding to `rows` the matching ones of y. Both are read once, in step."""
+    x_name, y_name = names.split()
+    check_batch(X, x_name, input)
+    check_batch(y, y_name)
+    for index, (sequence, labels) in enumerate(zip_longest(X, y, fillvalue=_END)):
+        if sequence is _END or labels is _END:
+            short, long = (x_name, y_name) if sequence is _END else (y_name, x_name)
+            raise ValueError(f"{short} has {index} sequences, but {long} has more")
+        sequence = as_sequence(sequence, index, input)
+        if type(labels) is not list:
+            if isinstance(labels, Mapping | set | frozenset) or not isinstance(labels, Iterable):
+                raise ValueError(
+                    f"{y_name}[{index}] is {labels!r:.60}, not a list of labels: a level of nesting is missing"
+                )
+            hint = isinstance(labels, str)
+            labels = list(labels)
+        else:
+            hint = False
+        if length_of(sequence) != len(labels):
+            raise ValueError(
+                f"sequence {index} has {length_of(sequence)} items in {x_name}, but {len(labels)} in {y_name}"
+                + (": a level of nesting is missing" if hint else "")
+                + (
+                    " (a str counts as its characters; split it into words)"
+                    if isinstance(sequence, str)
+                    else ""
+                )
+            )
+        rows.append(labels)
+        yield sequence
+
+
+def sequence_weights(sample_weight: Any) -> Floats | None:
+    if sample_weight is None:
+        return None
+    weights = np.array(
+        sample_weight if isinstance(sample_weight, Sequence | np.ndarray) else list(sample_weight), float
+    )
+    if weights.ndim != 1:
+        raise ValueError("sample_weight must have one number for each sequence")
+    bad = ~((weights >= 0) & (weights < np.inf))
+    if bad.any():
+        raise ValueError(
+            f"sample_weight[{bad.argmax()}] is {weights[bad][0]}; it must be finite and at least 0"
+        )
+    return weights
+
+
+def require_labelled(targets: Targets, offsets: Ints, reason: str) -> None:
+    if targets.n_partial:
+        raise ValueError(
+            f"y, {locate(offsets, int(targets.ids.argmin()))}: the token has no single label; {reason}"
+        )

@@ -1,0 +1,205 @@
+"""L-BFGS, and OWL-QN where c1 > 0, for F(w) = loss(w) + c1 |w| + c2 |w|^2."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from crfcore._arrays import Floats
+from crfcore._threads import Pool
+from crfcore.lattice.batch import kernels_for
+from crfcore.optimize.line_search import Trial, armijo, wolfe
+
+BLOCKS_FOR_A_THREAD = 8  # fewer are not worth a hand-off
+
+
+class Loss(Protocol):
+    dtype: Any
+    noise: float  # about how far rounding can move the loss
+
+    def __call__(self, w: Floats) -> tuple[float, Floats]:
+        """The loss, and its gradient padded to whole vectors. `w` may be padded too."""
+
+    def use_float64(self) -> None: ...
+
+
+class Settings(NamedTuple):
+    c1: float
+    c2: float
+    num_memories: int
+    epsilon: float
+    period: int
+    delta: float
+    max_iterations: int
+    linesearch: str
+    max_linesearch: int
+
+
+class History:
+    """The inner products among the latest pairs (s, y) and the gradient v. One slot is spare, for trials."""
+
+    def __init__(self, n_pairs: int) -> None:
+        self.n_slots = n_pairs + 1
+        self.order: list[int] = []  # of slots, oldest first
+        self.spare = 0
+        self.sy, self.yy = np.zeros((2, self.n_slots, self.n_slots))
+        self.sv, self.yv = np.zeros((2, self.n_slots))
+
+    @property
+    def n_used(self) -> int:
+        return len(self.order) + 1
+
+    def update(self, products: Floats) -> None:
+        """Take in the accepted trial's pair, unless it shows no curvature."""
+        n, new = self.n_used, self.spare
+        sy, self.sv[:n], yy, self.yv[:n] = products[: 4 * n].reshape(n, 4).T
+        if 0 < sy[new] < math.inf and 0 < yy[new] < math.inf:
+            self.sy[:n, new], self.yy[:n, new], self.yy[new, :n] = sy, yy, yy
+            self.order.append(new)
+            self.spare = self.order.pop(0) if n == self.n_slots else n
+
+    def two_loop(self) -> tuple[Floats, float]:
+        """H v, as coefficients of the rows s, y, s, y, ... and of v itself."""
+        order = self.order
+        if not order:
+            return np.zeros(0), 1.0
+        sy, alpha, beta = self.sy[np.ix_(order, order)], self.sv[order], np.zeros(len(order))
+        for i in reversed(range(len(order))):
+            alpha[i] /= sy[i, i]
+            alpha[:i] -= alpha[i] * sy[:i, i]
+        gamma = sy[-1, -1] / self.yy[order[-1], order[-1]]
+        yr = gamma * (self.yv[order] - (self.yy[np.ix_(order, order)] * alpha).sum(1))
+        for i in range(len(order)):
+            beta[i] = alpha[i] - yr[i] / sy[i, i]
+            yr[i + 1 :] += beta[i] * sy[i, i + 1 :]
+        coefficients = np.zeros((max(order) + 1, 2))
+        coefficients[order, 0], coefficients[order, 1] = beta, -gamma * alpha
+        return coefficients.ravel(), gamma
+
+
+class LBFGS:
+    """Iterating runs the optimiser, and yields each iteration's log entry. `scale` has a factor for each
+    weight: its square shapes the initial inverse Hessian.
+
+    A float32 loss is changed to float64 as soon as its rounding could matter.
+    """
+
+    def __init__(self, loss: Loss, w: Floats, scale: Floats, settings: Settings, pool: Pool) -> None:
+        self.loss, self.settings, self.pool, self.size = loss, settings, pool, len(w)
+        self.stop_reason: str | None = None
+        self._scale = scale.astype(np.float32)
+        self._start(w)
+
+    @property
+    def w(self) -> Floats:
+        """The current weights; the next iteration overwrites them."""
+        return np.asarray(self._vectors.w)[: self.size]
+
+    def __iter__(self) -> Iterator[dict[str, Any]]:
+        values = [self.value]
+        while (reason := self._reason_to_stop(values)) is None:
+            self._n_trials = 0
+            trial = self._search() if self._precise_enough(values) else None
+            if trial is None:
+                if self.loss.dtype == np.float32:
+                    self.loss.use_float64()
+                elif not self._history.order:
+                    reason = self._stalled()
+                    break
+                self._start(self.w.copy())
+                continue
+            self._accept(trial)
+            values.append(trial.value)
+            yield {
+                "loss": trial.value,
+                "feature_norm": self._norm,
+                "error_norm": self._gradient_norm,
+                "active_features": int(self._sums[self._column.ACTIVE]),
+                "linesearch_trials": self._n_trials,
+                "linesearch_step": trial.step,
+            }
+        self.stop_reason = reason
+
+    def _reason_to_stop(self, values: list[float]) -> str | None:
+        settings, k = self.settings, len(values) - 1
+        if self._gradient_norm <= settings.epsilon * max(1, self._norm):
+            return "epsilon"
+        if 0 < settings.period <= k and values[k - settings.period] - values[k] < settings.delta * values[k]:
+            return "delta"
+        return "max_iterations" if 0 < settings.max_iterations <= k else None
+
+    def _precise_enough(self, values: list[float]) -> bool:
+        if self.loss.dtype == np.float64:
+            return True
+        progress = values[-11] - values[-1] if len(values) > 10 else math.inf
+        return self.loss.noise < min(1e-6 * self.value, progress)
+
+    def _stalled(self) -> str:
+        """Why not even the steepest descent finds a lower value."""
+        return "precision" if self._gradient_norm**2 < 1e-9 * max(1, self.value) else "line_search"
+
+    def _start(self, w: Floats) -> None:
+        """Evaluate `w`, and begin with no history."""
+        kernels, settings = kernels_for(self.loss.dtype), self.settings
+        self._column, self._history, self._n_trials = kernels.Sum, History(settings.num_memories), 0
+        self._vectors: Any = None  # free the old ones first
+        self._vectors = kernels.QuasiNewtonVectors(
+            w, self._scale, self._history.n_slots, settings.c1, settings.c2
+        )
+        n_blocks = self._vectors.n_blocks
+        n = max(1, min(self.pool.n_threads, n_blocks // BLOCKS_FOR_A_THREAD))
+        self._ranges = [(n_blocks * i // n, n_blocks * (i + 1) // n) for i in range(n)]
+        trial = self._evaluate(0)
+        if self.loss.dtype == np.float32 and not math.isfinite(trial.value + trial.slope):
+            self.loss.use_float64()
+            return self._start(w)
+        self._accept(trial)
+        if not math.isfinite(self.value + self._gradient_norm):
+            raise ValueError("the loss overflows: feature values or sample weights are too large")
+
+    def _search(self) -> Trial | None:
+        coefficients, gamma = self._history.two_loop()
+        settings, size = self.settings, 1.0
+        if not self._history.order:  # a first step of length 1 or less
+            gamma = 1 / (self._gradient_norm * float(self._scale.max()) ** 2)
+        first = self._evaluate(
+            size, lambda first, last: self._vectors.combine(first, last, coefficients, gamma)
+        )
+        start = Trial(0, self.value, float(self._sums[self._column.SLOPE]), 0)
+        if not start.slope < 0:
+            return None
+        if settings.c1:
+            trial = armijo(self._evaluate, start, first, settings.max_linesearch)
+        else:
+            trial = wolfe(self._evaluate, start, first, settings.max_linesearch, settings.linesearch)
+        return trial if trial is not None and trial.value < self.value else None
+
+    def _evaluate(self, size: float, first: Callable[[int, int], None] | None = None) -> Trial:
+        vectors, history, column = self._vectors, self._history, self._column
+
+        def step(blocks: tuple[int, int]) -> None:
+            if first is not None:
+                first(*blocks)
+            vectors.step(*blocks, size)
+
+        self.pool.map(step, self._ranges)
+        loss, gradient = self.loss(np.asarray(vectors.trial))
+        self.pool.map(
+            lambda blocks: vectors.measure(*blocks, gradient, history.spare, history.n_used), self._ranges
+        )
+        self._n_trials += 1
+        with np.errstate(invalid="ignore"):
+            self._sums = sums = np.asarray(vectors.sums).sum(0)
+            value = float(
+                loss + self.settings.c1 * sums[column.ABSOLUTES] + self.settings.c2 * sums[column.SQUARES]
+            )
+        value = value if math.isfinite(value) else math.inf
+        return Trial(size, value, float(sums[column.TRIAL_SLOPE]), float(sums[column.CHANGE]))
+
+    def _accept(self, trial: Trial) -> None:
+        self._vectors.accept()
+        self._history.update(self._sums[self._column.PRODUCTS :])
+        self.value = trial.value
+        self._norm = math.sqrt(self._sums[self._column.SQUARES])
+        self._gradient_norm = math.sqrt(self._sums[self._column.GRADIENT_SQUARES])
