@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..schemes import detect
 from ..schemes.grammar import split_tag
@@ -44,7 +44,10 @@ def corpora(tables: Iterable[Table], options: Options, skipped: Collection[int] 
     for table in tables:
         choice = choice or choose(table, options, skipped)
         inputs = [table.column(index) for index in [choice.token, *choice.features]]
-        items = list(map(list, zip(*inputs, strict=True))) if choice.features else inputs[0]
+        items: list[Any] = inputs[0]
+        if choice.features:  # readers give lists; tuples are lighter, for a stream
+            rows = zip(*inputs, strict=True)
+            items = list(map(list, rows)) if options.labelled else list(rows)
         corpus = Corpus(table.grouped(items), [], list(map(table.line, table.offsets[:-1])), table=table)
         if "" in inputs[0]:
             raise fault(table.name, table.line(inputs[0].index("")), "the token is missing")
@@ -56,6 +59,7 @@ def corpora(tables: Iterable[Table], options: Options, skipped: Collection[int] 
             check_label_column(table, labels, inputs[0], where, options)
             corpus.y = table.grouped(named(labels, options.label_names, table.name, table.line))
             corpus.taken += f"; labels from {where}"
+            corpus.label_column = choice.label
         yield corpus
 
 
@@ -127,15 +131,17 @@ def describe(table: Table, index: int) -> str:
     return f"the {_ordinal(index)} column ({title}{sample})"
 
 
-def best_match(table: Table, candidates: Iterable[int], labels: Collection[str]) -> int | None:
-    """The column that shares most of these labels, and the last such; None if none is mostly theirs."""
+def best_match(
+    table: Table, candidates: Iterable[int], labels: Collection[str], share: float = 0.5
+) -> int | None:
+    """The last column with most of these labels, among those where they fill more than a share of the rows."""
     known = set(labels)
     types = {tag[1] for tag in map(split_tag, known) if tag and tag[1]}
     shared = {}
     for index in candidates:
         counts = Counter(table.column(index))
         found = [v for v in counts if v in known or (v[1:2] == "-" and v[2:] in types)]
-        if 2 * sum(counts[value] for value in found) > len(table):
+        if sum(counts[value] for value in found) > share * len(table):
             shared[index] = len(found)
     return max(shared, key=lambda index: (shared[index], index), default=None)
 

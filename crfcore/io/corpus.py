@@ -34,6 +34,8 @@ class Options:
     #: The labels and the number of input columns of the model that the data is for.
     known_labels: Collection[str] = ()
     n_columns: int | None = None
+    #: Predictions, unlike gold labels, may well be all alike.
+    predictions: bool = False
 
     def blocks(self, path: Path) -> Blocks:
         return read_blocks(path, self.encoding, None if self.labelled else MAX_STREAMED)
@@ -53,6 +55,7 @@ class Corpus:
     texts: list[str] | None = None
     #: All columns, where the file has columns.
     table: Table | None = None
+    label_column: int | None = None
     weights: list[float] | None = None
 
 

@@ -26,7 +26,7 @@ def check_label_column(
         raise fault(table.name, table.line(labels.index("")), "the label is missing")
     if options.label_column is None:
         check_tags(labels, table.name, table.line)
-    if all(label in options.known_labels or split_tag(label) for label in counts):
+    if options.predictions or all(label in options.known_labels or split_tag(label) for label in counts):
         return
     problem = None
     if len(labels) >= _FEW_TOKENS and len(counts) == 1:

@@ -1,0 +1,40 @@
+"""Messages go to standard error and results to standard output. Users' text stays text in both."""
+
+import re
+import sys
+from collections.abc import Sequence
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_CONTROL_BUT_LAYOUT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def visible(text: str, keep_layout: bool = False) -> str:
+    """Control characters as escapes, so that they neither break a table nor steer a terminal."""
+    pattern = _CONTROL_BUT_LAYOUT if keep_layout else _CONTROL
+    return pattern.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def say(message: str) -> None:
+    """One line for the user."""
+    print(visible(message.replace("\n", " ")), file=sys.stderr, flush=True)
+
+
+def show(text: str) -> None:
+    """A result, in UTF-8 whatever the locale."""
+    sys.stdout.flush()
+    sys.stdout.buffer.write(visible(text, keep_layout=True).encode(errors="backslashreplace"))
+    sys.stdout.buffer.flush()
+
+
+def table(rows: Sequence[Sequence[str]], align: str) -> str:
+    """Rows as aligned lines. ``align`` has ``<`` or ``>`` for each column."""
+    from ..metrics.counts import display_width
+
+    cells = [[visible(cell) for cell in row] for row in rows]
+    widths = [max(map(display_width, column)) for column in zip(*cells, strict=True)]
+
+    def padded(cell: str, width: int, side: str) -> str:
+        padding = " " * (width - display_width(cell))
+        return cell + padding if side == "<" else padding + cell
+
+    return "".join("  ".join(map(padded, row, widths, align)).rstrip() + "\n" for row in cells)

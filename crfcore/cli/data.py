@@ -1,0 +1,130 @@
+"""Labelled data as the commands take it in."""
+
+import warnings
+from argparse import Namespace
+from collections import Counter
+from itertools import chain
+from typing import Any
+
+from ..features.inputs import Input, token_input
+from ..io import formats
+from ..io.corpus import Corpus, Sequences, tokens_of
+from ..io.text import name_of
+from ..schemes import Grammar, convert, detect, from_spans, to_spans
+from ..schemes.detection import describe_ill_formed
+from ..schemes.flat import LabelIds
+from ..schemes.grammar import split_tag
+from .arguments import reading_options
+from .console import say
+
+
+def read_labelled(path: str, args: Namespace, **overrides: Any) -> tuple[str, Corpus]:
+    """Read a file, say what was taken from it, and return its format and content."""
+    options = reading_options(args, **overrides)
+    format, corpus = formats.read(path, args.format, options)
+    say(f"{name_of(path)}: {corpus.taken}")
+    if options.tokens == "characters" and input_of(corpus).kind in ("words", "columns"):
+        split_into_characters(corpus, name_of(path))
+        say(f"{name_of(path)}: the tokens were split into characters")
+    return format, corpus
+
+
+def read_for(input: Input, labels: list[Any], path: str, args: Namespace) -> Corpus:
+    """Labelled data for a model that has this input and these labels."""
+    if input.kind == "attributes" and args.format is None:
+        args = Namespace(**vars(args) | {"format": "crfsuite"})
+    format, corpus = read_labelled(path, args, **options_for(input, labels, args.tokens))
+    check_format(input, format)
+    if input.kind == "words" and input_of(corpus).kind == "characters" and sum(map(len, corpus.X)) >= 100:
+        warnings.warn(f"the model takes words, but {name_of(path)} has characters", stacklevel=1)
+    spelled = {str(label): label for label in labels}
+    if any(not isinstance(label, str) for label in [*labels, *labels_of(corpus)]):
+        corpus.y = [[spelled.get(str(label), label) for label in row] for row in corpus.y]
+    theirs = labels_of(corpus)
+    if _meanings(theirs).isdisjoint(_meanings(labels)):
+        raise ValueError(
+            f"{name_of(path)} has labels such as {theirs[0]!r}, and the model only others, such as "
+            f"{labels[0]!r}; choose them with --label-column, or name numbers with --label-names"
+        )
+    return corpus
+
+
+def _meanings(labels: list[Any]) -> set[Any]:
+    """Plain labels, and the types of tags."""
+    return {tag[1] if (tag := split_tag(label)) and label != "O" else label for label in labels}
+
+
+def input_of(corpus: Corpus) -> Input:
+    """What a model of this data takes."""
+    item = next(sequence[0] for sequence in corpus.X if sequence)
+    if not isinstance(item, str):
+        return Input("attributes") if isinstance(item, dict) else Input("columns", len(item))
+    lengths = Counter(map(len, chain.from_iterable(corpus.X)))
+    return token_input(lengths.total(), lengths.total() - lengths[0] - lengths[1], max(lengths))
+
+
+def labels_of(corpus: Corpus) -> list[Any]:
+    return list(dict.fromkeys(chain.from_iterable(corpus.y)))
+
+
+def options_for(input: Input, labels: list[Any], tokens: str | None) -> dict[str, Any]:
+    """The reading options that give data as a model takes it."""
+    if input.kind in ("matrix", "symbols"):
+        raise ValueError("this model takes numbers, not text, so it can only be used from Python")
+    if tokens is not None and (tokens == "characters") != (input.kind == "characters"):
+        raise ValueError(f"this model takes {input.kind}, so --tokens {tokens} does not apply")
+    return {
+        "tokens": "characters" if input.kind == "characters" else tokens or "words",
+        "n_columns": input.n_columns or 1,
+        "known_labels": [str(label) for label in labels],
+    }
+
+
+def check_format(input: Input, format: str) -> None:
+    if (input.kind == "attributes") != (format == "crfsuite"):
+        raise ValueError(f"this model takes {input.kind}, which the format {format} does not hold")
+    if input.n_columns > 1 and format in ("text", "segmented"):
+        raise ValueError(
+            f"this model takes {input.n_columns} columns, not text: if the data has them, add --format "
+            "conll; to tag raw text, train with --feature-columns none"
+        )
+
+
+def split_into_characters(corpus: Corpus, name: str) -> None:
+    """Carry entities over from words to their characters."""
+    scheme = detect(corpus.y)
+    if scheme is None:
+        raise ValueError(f"{name} has plain labels on words, which cannot be carried over to characters")
+    for number, (items, tags) in enumerate(zip(corpus.X, corpus.y, strict=True)):
+        words, starts = tokens_of(items), [0]
+        for word in words:
+            starts.append(starts[-1] + len(word))
+        spans = [(starts[span.start], starts[span.end], span.label) for span in to_spans(tags)]
+        corpus.X[number], corpus.y[number] = list("".join(words)), from_spans(spans, starts[-1], scheme)
+    corpus.texts = None
+
+
+def in_scheme(y: Sequences, target: str) -> Sequences:
+    if detect(y) is None and any(label != "O" for labels in y for label in labels):
+        example = next(label for labels in y for label in labels if label != "O")
+        raise ValueError(
+            f"labels such as {example!r} mark no entities, so they cannot be written as {target}"
+        )
+    return [convert(tags, None, target) for tags in y]
+
+
+def change_scheme(corpus: Corpus, target: str) -> None:
+    """Convert the tags, and say so wherever that changes what they mean."""
+    before, corpus.y = corpus.y, in_scheme(corpus.y, target)
+    index = LabelIds()
+    ids, offsets = index.encode(before)
+    if source := detect(before):
+        _, message = describe_ill_formed(Grammar(index.labels, source), ids, offsets)
+        if message:
+            warnings.warn(f"{message}. They were mended as conlleval reads them", stacklevel=1)
+    if target == "IO":
+        merged = sum(
+            len(to_spans(old)) - len(to_spans(new)) for old, new in zip(before, corpus.y, strict=True)
+        )
+        if merged:
+            warnings.warn(f"IO cannot part adjacent entities of one type: {merged} merged", stacklevel=1)

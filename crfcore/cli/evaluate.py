@@ -1,0 +1,112 @@
+"""``crfcore eval``"""
+
+import json
+import os
+import warnings
+from argparse import ArgumentParser, Namespace
+
+from .. import metrics
+from ..io import formats
+from ..io.columns import best_match, describe, index_of
+from ..io.corpus import Corpus, Sequences
+from ..io.labels import check_tags, named
+from ..io.model_file import MAGIC, read_model
+from ..io.text import name_of, write_text
+from ..schemes import detect
+from ..schemes.grammar import split_tag
+from . import arguments
+from .console import say, show
+from .data import read_for
+from .scores import comparable, scores
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    parser.usage = "%(prog)s [options] MODEL DATA\n       %(prog)s [options] PREDICTIONS"
+    add("first", metavar="MODEL", help="a model; or, alone, columns that end in gold and predicted labels")
+    add("data", metavar="DATA", nargs="?", help="labelled data, or - for standard input")
+    add("--strict", action="store_true", help="count only well-formed entities (default: as conlleval)")
+    add("--json", action="store_true", help="print the scores as JSON")
+    add("--html", metavar="FILE", help="also write a page with the scores and each error in its sentence")
+    add(
+        "--predicted-column",
+        type=arguments.column,
+        metavar="COLUMN",
+        help="of PREDICTIONS (default: the last)",
+    )
+    arguments.add_jobs(parser)
+    arguments.add_reading(parser)
+
+
+def run(args: Namespace) -> None:
+    arguments.check_output(args.html, args.first, args.data)
+    if args.data is None:
+        corpus, predicted = _read_predictions(args.first, args)
+    else:
+        model = read_model(args.first).model
+        corpus = read_for(model.input, model.labels, args.data, args)
+        predicted = comparable(corpus.y, model.predict(corpus.X, n_jobs=args.jobs), model.scheme)
+    gold = corpus.y
+    strict = (detect(gold) or detect(predicted)) if args.strict else None
+    result = scores(gold, predicted, strict)
+
+    if args.html:
+        from ..report import html_report
+
+        with warnings.catch_warnings(action="ignore"):  # those that scoring has just given
+            page = html_report(
+                corpus.X, gold, predicted, scheme=strict, title=name_of(args.data or args.first)
+            )
+        write_text(args.html, [page], "utf-8")
+    if args.json:
+        show(json.dumps(result, ensure_ascii=False, indent=2) + "\n")
+        return
+    with warnings.catch_warnings(action="ignore"):
+        if "entities" in result:
+            report = metrics.entity_report(gold, predicted, scheme=strict)
+        else:
+            report = metrics.token_report(gold, predicted)
+    show(
+        f"{report}\n{result['sequences']:,} sequences, {result['tokens']:,} tokens; token accuracy "
+        f"{result['token_accuracy']:.4f}, sequence accuracy {result['sequence_accuracy']:.4f}\n"
+    )
+    if "entities" in result:
+        show(f"entity F1 {result['f1']:.4f}{f' (strict, {strict})' if strict else ''}\n")
+
+
+def _read_predictions(path: str, args: Namespace) -> tuple[Corpus, Sequences]:
+    """The gold labels are the column that is most like the predicted one."""
+    name = name_of(path)
+    if _is_model(path):
+        raise ValueError(f"{path} is a model; give the labelled data after it")
+    last = -1 if args.predicted_column is None else args.predicted_column
+    options = arguments.reading_options(args, label_column=last, feature_columns=(), predictions=True)
+    corpus = formats.read(path, args.format, options)[1]
+    table, last = corpus.table, corpus.label_column
+    if table is None or last is None:
+        raise ValueError(f"{name} has no columns of gold and predicted labels; name a model before the data")
+    if args.label_column is not None:
+        gold: int | None = index_of(table, args.label_column)
+    else:
+        others = [index for index in range(table.width) if index != last]
+        gold = best_match(table, others, set(table.column(last)), share=0.05)
+        if gold is None and last > 0 and all(map(split_tag, set(table.column(last - 1)))):
+            gold = last - 1
+    if gold is None or gold == last:
+        raise ValueError(
+            f"{name}: found no gold labels like the predictions in {describe(table, last)}; choose them with "
+            "--label-column, or name a model before the data"
+        )
+    say(f"{name}: gold labels from {describe(table, gold)}; predicted from {describe(table, last)}")
+    labels = named(table.column(gold), args.label_names, name, table.line)
+    if args.label_column is None:
+        for column in (labels, table.column(last)):
+            check_tags(column, name, table.line)
+    return Corpus(corpus.X, table.grouped(labels)), corpus.y
+
+
+def _is_model(path: str) -> bool:
+    if not os.path.isfile(path):
+        return False
+    with open(path, "rb") as file:
+        return file.read(len(MAGIC)) == MAGIC

@@ -1,0 +1,107 @@
+"""``crfcore inspect``"""
+
+import os
+import re
+from argparse import ArgumentParser, Namespace
+from collections import defaultdict
+from collections.abc import Iterator
+from heapq import nlargest
+from typing import Any
+
+import numpy as np
+
+from ..io.model_file import SavedModel, read_model
+from . import arguments
+from .console import show, table
+
+_TEMPLATE_LINE = re.compile(r"^([UB][^%:\n]*:)(\S+)", re.MULTILINE)
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL")
+    add("--top", type=arguments.positive, default=10, metavar="N", help="rows in each list (default: 10)")
+    add("--label", help="show only the weights of this label")
+    add("--template", action="store_true", help="print only the model's feature templates")
+
+
+def run(args: Namespace) -> None:
+    saved = read_model(args.model)
+    model: Any = saved.model
+    if args.template:
+        if not _template(model):
+            raise ValueError(f"{args.model} has no templates")
+        show(_template(model))
+        return
+    labels = [label for label in model.labels if args.label in (None, str(label))]
+    if not labels:
+        raise ValueError(
+            f"{args.model} has no label {args.label!r}; it has {', '.join(map(str, model.labels))}"
+        )
+    show(table(list(_facts(args.model, saved)), "<<"))
+    for title, rows, align in _lists(model, labels, args.top):
+        if rows:
+            show(f"\n{title}\n{table(rows, align)}")
+
+
+def _template(model: Any) -> str:
+    template = model.extractor.template if model.kind == "crf" else None
+    return template.text if template else ""
+
+
+def _facts(path: str, saved: SavedModel) -> Iterator[list[str]]:
+    model: Any = saved.model
+    kind, n_columns, _ = model.input
+    yield ["model", model.kind]
+    yield ["input", f"{kind} ({n_columns})" if n_columns else kind]
+    yield ["scheme", model.scheme or "none"]
+    yield ["labels", f"{len(model.labels)}: {' '.join(sorted(map(str, model.labels)))}"]
+    if model.kind == "crf":
+        yield ["attributes", f"{len(model.attributes):,}"]
+        yield ["weights", f"{len(model.weights):,}"]
+    else:
+        numbers = sum(array.size for array in model.state()[1].values() if array.dtype.kind == "f")
+        yield ["weights", f"{numbers:,}"]
+    yield ["file size", f"{os.path.getsize(path):,} bytes"]
+    if saved.log.iterations:
+        yield ["training", f"{len(saved.log.iterations)} iterations, stopped by {saved.log.stop_reason}"]
+    for name, value in sorted(saved.params.items()):
+        if value is not None and name not in ("scheme", "template"):
+            yield [name, str(value)]
+
+
+def _lists(model: Any, labels: list[Any], top: int) -> Iterator[tuple[str, list[list[str]], str]]:
+    steps = [
+        (float(model.transitions[i, j]), str(source), str(target))
+        for i, j in np.argwhere(model.transitions != 0).tolist()
+        for source, target in [(model.labels[i], model.labels[j])]
+        if len(labels) > 1 or labels[0] in (source, target)
+    ]
+    steps.sort(key=lambda step: -step[0])
+    for title, chosen in ("Likeliest", steps[:top]), ("Least likely", steps[top:][::-1][:top]):
+        yield (
+            f"{title} transitions",
+            [[f"{w:+.3f}", source, "->", target] for w, source, target in chosen],
+            "><<<",
+        )
+    if model.kind != "crf":
+        return
+
+    meanings = dict(_TEMPLATE_LINE.findall(_template(model)))
+
+    def row(weight: float, label: object, attribute: str) -> list[str]:
+        return [f"{weight:+.3f}", str(label), attribute, meanings.get(attribute.partition(":")[0] + ":", "")]
+
+    by_sign = defaultdict(list)
+    wanted = set(labels)
+    for (attribute, label), weight in model.state_features.items():
+        if label in wanted:
+            by_sign[weight > 0].append((weight, label, attribute))
+    for (attribute, source, target), weight in model.edge_features.items():
+        if source in wanted or target in wanted:
+            by_sign[weight > 0].append((weight, f"{source} -> {target}", attribute))
+    for title, sign in (
+        ("Strongest features for a label", True),
+        ("Strongest features against a label", False),
+    ):
+        yield title, [row(*entry) for entry in nlargest(top, by_sign[sign], key=lambda e: abs(e[0]))], "><<<"

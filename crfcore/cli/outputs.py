@@ -1,0 +1,123 @@
+"""The ways in which ``crfcore tag`` writes a batch of results."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ..io.corpus import Corpus, tokens_of
+from ..io.jsonl import dumps
+from .console import visible
+from .labellings import AnySpan, Labelling, Request, in_characters, texts_of
+
+Results = list[list[Labelling]]
+
+_COLOURS = (36, 33, 32, 35, 34, 31)
+_DIGITS = 6
+
+
+def entities(corpus: Corpus, results: Results) -> Iterator[str]:
+    """Line, start, end, label and text of each entity; in an n-best list, then rank and probability."""
+    for line, text, items, candidates in zip(corpus.lines, texts_of(corpus), corpus.X, results, strict=True):
+        clean = text.isprintable()
+        for rank, (_, spans, probability) in enumerate(candidates, 1):
+            tail = "" if probability is None else f"\t{rank}\t{probability:.{_DIGITS}g}"
+            for start, end, label, _ in in_characters(text, items, spans):
+                mention = text[start:end] if clean else visible(text[start:end])
+                yield f"{line}\t{start}\t{end}\t{label}\t{mention}{tail}\n"
+
+
+def words(corpus: Corpus, results: Results) -> Iterator[str]:
+    """Each sentence with spaces between its words; in an n-best list, after its probability."""
+    for items, candidates in zip(corpus.X, results, strict=True):
+        tokens = tokens_of(items)
+        for _, spans, probability in candidates:
+            if isinstance(tokens, str):
+                pieces = [tokens[start:end] for start, end, _, _ in spans]
+            else:
+                pieces = ["".join(tokens[start:end]) for start, end, _, _ in spans]
+            head = "" if probability is None else f"{probability:.{_DIGITS}g}\t"
+            yield f"{head}{' '.join(' '.join(pieces).split())}\n"
+
+
+def columns(corpus: Corpus, results: Results) -> Iterator[str]:
+    """The input's columns, then the label."""
+    for rows, candidates in zip(_input_rows(corpus), results, strict=True):
+        for rank, (labels, _, probability) in enumerate(candidates if rows else (), 1):
+            if probability is not None:
+                yield f"# rank = {rank}\n# probability = {probability:.{_DIGITS}g}\n"
+            names = labels if isinstance(labels[0], str) else map(str, labels)
+            yield "\n".join(map("\t".join, zip(rows, names, strict=True))) + "\n\n"
+
+
+def _input_rows(corpus: Corpus) -> Sequence[Sequence[str]]:
+    table = corpus.table
+    if table is not None:
+        cells = [_on_one_line(table.column(index)) for index in range(table.width)]
+        return table.grouped(cells[0] if table.width == 1 else list(map("\t".join, zip(*cells, strict=True))))
+    if _has_attributes(corpus):
+        return corpus.y
+    return [_on_one_line(tokens_of(items)) for items in corpus.X]
+
+
+def _on_one_line(cells: Any) -> Any:
+    text = cells if isinstance(cells, str) else "".join(cells)
+    if "\t" in text or "\n" in text or "\r" in text:
+        return [cell.replace("\t", " ").replace("\n", " ").replace("\r", " ") for cell in cells]
+    return cells
+
+
+def _has_attributes(corpus: Corpus) -> bool:
+    return any(isinstance(items[0], dict) for items in corpus.X[:1] if items)
+
+
+def jsonl(corpus: Corpus, results: Results, request: Request) -> Iterator[str]:
+    texts: Sequence[str | None] = [None] * len(corpus.X) if _has_attributes(corpus) else texts_of(corpus)
+    for line, text, items, candidates in zip(corpus.lines, texts, corpus.X, results, strict=True):
+        record: dict[str, Any] = {"line": line}
+        if text is not None:
+            record["text"] = text
+        described = [_described(text, items, labelling, request.has_entities) for labelling in candidates]
+        record |= {"nbest": described} if request.nbest else described[0]
+        yield dumps(record) + "\n"
+
+
+def _described(text: str | None, items: Any, labelling: Labelling, has_entities: bool) -> dict[str, Any]:
+    spans = labelling.spans if text is None else in_characters(text, items, labelling.spans)
+    record: dict[str, Any] = {}
+    if labelling.probability is not None:
+        record["probability"] = float(f"{labelling.probability:.{_DIGITS}g}")
+    record["entities" if has_entities else "spans"] = [_span(text, span) for span in spans]
+    return record
+
+
+def _span(text: str | None, span: AnySpan) -> dict[str, Any]:
+    record = {"start": span[0], "end": span[1], "label": span[2]}
+    if text is not None:
+        record["text"] = text[span[0] : span[1]]
+    if span[3] is not None:
+        record["probability"] = round(span[3], _DIGITS)
+    return record
+
+
+def highlight(corpus: Corpus, results: Results, request: Request, colour: bool) -> Iterator[str]:
+    """The text, with ``[mention LABEL start:end]`` for an entity and ``token/LABEL`` for a plain label."""
+
+    def painted(piece: str, style: object) -> str:
+        return f"\x1b[{style}m{piece}\x1b[0m" if colour else piece
+
+    for text, items, candidates in zip(texts_of(corpus), corpus.X, results, strict=True):
+        for _, spans, probability in candidates:
+            if probability is not None:
+                yield painted(f"{probability:.4f}  ", 2)
+            done = 0
+            for start, end, label, _ in in_characters(text, items, spans):
+                name, mention = visible(str(label)), visible(text[start:end])
+                hue = _COLOURS[zlib.crc32(name.encode()) % len(_COLOURS)]
+                between = visible(text[done:start])
+                if request.has_entities:
+                    caption = f"{name} {start}:{end}".lstrip()
+                    yield between + painted(f"[{mention}", f"1;{hue}") + painted(f" {caption}]", hue)
+                else:
+                    yield (between or " " * bool(done)) + mention + painted(f"/{name}", hue)
+                done = end
+            yield visible(text[done:]) + "\n"

@@ -1,0 +1,51 @@
+"""The scores that ``train``, ``eval`` and ``compare`` report."""
+
+from typing import Any
+
+from .. import metrics
+from ..io.corpus import Corpus, Sequences
+from ..schemes import convert, detect
+from .data import in_scheme
+
+
+def comparable(gold: Sequences, predicted: Sequences, scheme: str | None) -> Sequences:
+    """Predictions that follow ``scheme``, spelled as the gold labels are."""
+    theirs = detect(gold)
+    if scheme is None or theirs in (None, scheme) or in_scheme(gold, scheme) == gold:
+        return predicted
+    return [convert(tags, None, theirs or scheme) for tags in predicted]
+
+
+def scores(gold: Sequences, predicted: Sequences, strict: str | None = None) -> dict[str, Any]:
+    """Token scores and, if the labels are tags, entity scores: conlleval's, or strict under a scheme."""
+    result: dict[str, Any] = {
+        "sequences": len(gold),
+        "tokens": sum(map(len, gold)),
+        "token_accuracy": metrics.flat_accuracy_score(gold, predicted),
+        "sequence_accuracy": metrics.sequence_accuracy_score(gold, predicted),
+    }
+    if has_entities(gold, predicted):
+        report = metrics.entity_report(gold, predicted, scheme=strict, output_dict=True)
+        overall = report["micro avg"]
+        result |= {"precision": overall["precision"], "recall": overall["recall"], "f1": overall["f1-score"]}
+        result["entities"] = report
+    result["labels"] = metrics.token_report(gold, predicted, output_dict=True)
+    return result
+
+
+def score_estimator(estimator: Any, data: Corpus) -> dict[str, Any]:
+    return scores(data.y, comparable(data.y, estimator.predict(data.X).tolist(), estimator.scheme))
+
+
+def has_entities(gold: Sequences, predicted: Sequences) -> bool:
+    return detect([*gold, *predicted]) is not None
+
+
+def headline(result: dict[str, Any]) -> float:
+    """The one score by which models are ranked."""
+    return result.get("f1", result["token_accuracy"])
+
+
+def summary(result: dict[str, Any]) -> str:
+    text = f"token accuracy {result['token_accuracy']:.4f}"
+    return f"entity F1 {result['f1']:.4f}, {text}" if "f1" in result else text

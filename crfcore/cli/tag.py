@@ -1,0 +1,118 @@
+"""``crfcore tag``"""
+
+import os
+import re
+import sys
+import warnings
+from argparse import ArgumentParser, Namespace
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+from ..io import formats
+from ..io.corpus import Corpus
+from ..io.model_file import read_model
+from ..io.segmented import is_segmentation
+from ..io.text import STANDARD_STREAM, name_of, write_text
+from ..io.tokens import UNSPACED
+from ..schemes import detect
+from . import arguments, outputs
+from .console import visible
+from .data import check_format, options_for
+from .labellings import Request, labellings
+
+OUTPUTS = ("entities", "words", "columns", "jsonl", "highlight")
+_BY_EXTENSION = {"conll": "columns", "jsonl": "jsonl", "segmented": "words"}
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL")
+    add(
+        "data",
+        metavar="DATA",
+        nargs="?",
+        default=STANDARD_STREAM,
+        help="default: standard input, as raw text",
+    )
+    add("-o", "--output", default=STANDARD_STREAM, metavar="FILE", help="default: standard output")
+    add("--to", choices=OUTPUTS, help="what to write (default: by the model, the input and the output)")
+    add("--nbest", type=arguments.positive, metavar="N", help="the N best labellings, with probabilities")
+    arguments.add_jobs(parser)
+    arguments.add_reading(parser, labelled=False)
+
+
+def run(args: Namespace) -> None:
+    arguments.check_output(args.output, args.model, args.data)
+    model = read_model(args.model).model
+    kind, name = model.input.kind, name_of(args.data)
+    options = arguments.reading_options(
+        args, labelled=False, **options_for(model.input, model.labels, args.tokens)
+    )
+    format, corpora = formats.scan(
+        args.data, args.format or ("crfsuite" if kind == "attributes" else None), options
+    )
+    check_format(model.input, format)
+
+    terminal = args.output == STANDARD_STREAM and sys.stdout.isatty()
+    has_entities = bool(model.scheme or detect([model.labels]))
+    to = args.to or _default_output(args.output, format, model.labels, has_entities, terminal)
+    if kind == "attributes" and to not in ("columns", "jsonl"):
+        raise ValueError(f"--to {to} needs tokens, and {args.model} takes attributes; use columns or jsonl")
+    if to == "words" and not is_segmentation(model.labels):
+        raise ValueError(f"--to words needs a segmentation model, and {args.model} is not one")
+    request = Request(has_entities, spans=to != "columns", probabilities=to == "jsonl", nbest=args.nbest)
+    render: dict[str, Callable[..., Iterable[str]]] = {
+        "entities": outputs.entities,
+        "words": outputs.words,
+        "columns": outputs.columns,
+        "jsonl": partial(outputs.jsonl, request=request),
+        "highlight": partial(
+            outputs.highlight, request=request, colour=terminal and not os.getenv("NO_COLOR")
+        ),
+    }
+
+    def pieces() -> Iterator[str]:
+        for number, corpus in enumerate(corpus for corpus in corpora if corpus.X):
+            if number == 0 and corpus.texts:
+                _check_text(name, corpus, model, format)
+            try:
+                results = labellings(model, corpus.X, request, args.jobs)
+            except ValueError as error:
+                raise ValueError(f"{name}, counting sequences from line {corpus.lines[0]}: {error}") from None
+            text = "".join(render[to](corpus, results))
+            yield visible(text, keep_layout=True) if terminal and to != "highlight" else text
+
+    write_text(args.output, pieces(), "utf-8", flush=True)
+
+
+def _default_output(path: str, format: str, labels: list[Any], has_entities: bool, terminal: bool) -> str:
+    if by_extension := _BY_EXTENSION.get(formats.format_by_extension(path) or ""):
+        return by_extension
+    if format == "jsonl":
+        return "jsonl"
+    if format not in ("text", "segmented"):
+        return "columns"
+    if has_entities and is_segmentation(labels):
+        return "words"
+    if terminal:
+        return "highlight"
+    return "entities" if has_entities else "columns"
+
+
+def _check_text(name: str, corpus: Corpus, model: Any, format: str) -> None:
+    """Point out text that can be tagged, but only to give nonsense."""
+    lines = [fields for text in (corpus.texts or ())[:200] if (fields := text.split())]
+    labelled = sum(len(fields) > 1 and fields[-1] in model.labels for fields in lines)
+    if format == "text" and 2 * labelled > max(len(lines), 2):
+        warnings.warn(
+            f"{name} was read as raw text, but looks like columns; add --format conll", stacklevel=1
+        )
+    if model.input.kind == "words":
+        unspaced = sum(len(f) == 1 and bool(re.search(f"[{UNSPACED}]{{5}}", f[0])) for f in lines)
+        if 2 * unspaced > len(lines):
+            warnings.warn(
+                f"this model takes words, but {name} has no spaces between them; segment the text first, or "
+                "train with --tokens characters",
+                stacklevel=1,
+            )

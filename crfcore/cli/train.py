@@ -1,0 +1,80 @@
+"""``crfcore train``"""
+
+import time
+from argparse import ArgumentParser, Namespace
+
+from ..features.template import Template
+from ..io.text import STANDARD_STREAM
+from ..schemes import SCHEMES, detect
+from . import arguments, training
+from .console import say
+from .data import change_scheme, input_of, labels_of, read_for
+from .scores import score_estimator, summary
+from .tuning import tune
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="DATA", help="labelled data, or - for standard input")
+    add("-o", "--output", required=True, metavar="MODEL", help="the model file to write")
+    add("--model", choices=training.MODELS, default="crf", help="default: crf")
+    add("--scheme", type=_scheme, help=f"learn the tags as {', '.join(SCHEMES)}, or 'none' for no constraint")
+    training.add_arguments(parser)
+    add(
+        "--set",
+        type=training.setting,
+        action="append",
+        default=[],
+        metavar="NAME=VALUE",
+        help="any parameter",
+    )
+
+    add = parser.add_argument_group("the CRF").add_argument
+    add("--c1", type=float, help="the L1 penalty, which makes the model smaller")
+    add("--c2", type=float, help="the L2 penalty")
+    add("--tune", action="store_true", help="choose c1 and c2 on --dev, or on a tenth of DATA")
+    add("--max-iterations", type=arguments.positive, metavar="N", help="default: until it converges")
+    add("--template", metavar="FILE", help="CRF++ feature templates, in place of the built-in features")
+    arguments.add_reading(parser)
+
+
+def run(args: Namespace) -> None:
+    if args.output == STANDARD_STREAM:
+        raise ValueError("the model must be written to a file")
+    arguments.check_output(args.output, args.data, args.dev, args.template)
+    settings = {n: getattr(args, n) for n in ("c1", "c2", "max_iterations") if getattr(args, n) is not None}
+    settings |= dict(args.set)
+    if args.template:
+        settings["template"] = Template.from_file(args.template, args.encoding)
+    if args.tune and (args.model != "crf" or settings.get("algorithm", "lbfgs") != "lbfgs"):
+        raise ValueError("--tune chooses c1 and c2, which only the CRF has, with its default algorithm")
+
+    everything = training.read_training(args.data, args)
+    corpus = training.for_model(args.model, everything)
+    if corpus is not everything:
+        say(f"the model {args.model} takes only the tokens, not the features")
+    scheme = None if args.scheme == "none" else args.scheme or detect(corpus.y)
+    if scheme and args.scheme:
+        change_scheme(corpus, scheme)
+    dev = None
+    if args.dev:
+        dev = read_for(input_of(corpus), labels_of(corpus), args.dev, args)
+        if scheme and args.scheme:
+            change_scheme(dev, scheme)
+
+    estimator = training.make(args.model, corpus, scheme, args, settings)
+    started = time.perf_counter()
+    if args.tune:
+        estimator = tune(estimator, corpus, dev, set(settings), args.seed)
+    else:
+        training.fit(estimator, corpus, dev, "training")
+    seconds = time.perf_counter() - started
+    estimator.save(args.output)
+    passes = f" and {estimator.n_iter_} iterations" if estimator.n_iter_ and not args.tune else ""
+    say(f"wrote {args.output} after {seconds:.1f} s{passes}")
+    if dev is not None:
+        say(f"development data: {summary(score_estimator(estimator, dev))}")
+
+
+def _scheme(text: str) -> str:
+    return "none" if text.lower() == "none" else arguments.scheme(text)

@@ -1,0 +1,113 @@
+"""Making and fitting each kind of estimator, for ``train`` and ``compare``."""
+
+import inspect
+import math
+import sys
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from ast import literal_eval
+from typing import Any
+
+import crfcore
+
+from ..features.builtin import TRAINING_DEFAULTS
+from ..io.corpus import Corpus, tokens_of
+from ..io.text import name_of
+from ..models.crf.settings import DEFAULTS, check_algorithm
+from ..schemes import detect
+from . import arguments
+from .console import say
+from .data import input_of, read_labelled
+
+MODELS = ("hmm", "crf", "bilstm", "bilstm-crf")
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--dev", metavar="DATA", help="development data, in the layout of the training data")
+    add("--seed", type=int, default=0, metavar="N", help="for shuffling and initial weights (default: 0)")
+    arguments.add_jobs(parser)
+
+
+def setting(text: str) -> tuple[str, Any]:
+    """``NAME=VALUE``, where the value is a Python literal or else a string."""
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not name or not equals:
+        raise ArgumentTypeError(f"expected NAME=VALUE, not {text!r}")
+    try:
+        parsed = literal_eval(value.capitalize() if value.lower() in ("true", "false", "none") else value)
+    except (ValueError, SyntaxError):
+        parsed = value
+    return name.replace("-", "_"), parsed
+
+
+def read_training(path: str, args: Namespace) -> Corpus:
+    corpus = read_labelled(path, args)[1]
+    labels = {label for row in corpus.y for label in row}
+    if len(labels) == 1:
+        raise ValueError(
+            f"{name_of(path)}: every label is {labels.pop()!r}, so there is nothing to learn; if the labels "
+            "are in another column, choose it with --label-column"
+        )
+    if all(str(label).isdecimal() for label in labels):
+        say(f"{name_of(path)}: the labels are numbers, so they mark no entities; --label-names can name them")
+    scheme = detect(corpus.y)
+    say(
+        f"{len(corpus.X):,} sequences, {sum(map(len, corpus.X)):,} tokens ({input_of(corpus).kind}), "
+        f"{len(labels)} labels ({scheme or 'plain'})"
+    )
+    return corpus
+
+
+def for_model(name: str, corpus: Corpus) -> Corpus:
+    """Only the CRF takes more than tokens."""
+    kind = input_of(corpus).kind
+    if name == "crf" or kind in ("words", "characters"):
+        return corpus
+    if kind == "attributes":
+        raise ValueError(f"the model {name} takes tokens; attributes are for the model crf")
+    return Corpus(list(map(tokens_of, corpus.X)), corpus.y)
+
+
+def make(name: str, corpus: Corpus, scheme: str | None, args: Namespace, settings: dict[str, Any]) -> Any:
+    """An estimator with the command line's defaults, changed by ``settings``."""
+    estimator: Any
+    if name == "crf":
+        known = DEFAULTS[check_algorithm(settings.get("algorithm"))]
+        estimator = crfcore.CRF().set_params(**{k: v for k, v in TRAINING_DEFAULTS.items() if k in known})
+        kind, n_columns, _ = input_of(corpus)
+        if kind == "columns":
+            estimator.template = crfcore.Template.default(n_columns)
+    elif name == "hmm":
+        estimator = crfcore.HMM()
+    else:
+        estimator = crfcore.BiLSTMCRF(crf=name == "bilstm-crf")
+    have = estimator.get_params(deep=False)
+    for key in settings:
+        if key not in have:
+            raise ValueError(f"the model {name} has no parameter {key}; it has {', '.join(sorted(have))}")
+    return estimator.set_params(
+        **{"scheme": scheme, "n_jobs": args.jobs, "random_state": args.seed} | settings
+    )
+
+
+def fit(estimator: Any, corpus: Corpus, dev: Corpus | None, title: str) -> None:
+    """Fit, with a progress bar on a terminal. ``dev`` is passed on only where it decides when to stop."""
+    from tqdm import tqdm
+
+    accepted = inspect.signature(estimator.fit).parameters
+    extra: dict[str, Any] = {}
+    if dev is not None and "X_dev" in accepted and getattr(estimator, "early_stopping", True):
+        extra |= {"X_dev": dev.X, "y_dev": dev.y}
+    if corpus.weights is not None:
+        extra["sample_weight"] = corpus.weights
+    limit = getattr(estimator, "max_iterations", None) or getattr(estimator, "max_epochs", None)
+    total = limit if isinstance(limit, int) and limit > 0 else None
+    with tqdm(desc=title, total=total, unit="pass", leave=False, file=sys.stderr, disable=None) as bar:
+
+        def advance(entry: dict[str, Any]) -> None:
+            bar.set_postfix_str(f"loss {entry.get('loss', math.nan):.6g}", refresh=False)
+            bar.update()
+
+        if "callback" in accepted:
+            extra["callback"] = advance
+        estimator.fit(corpus.X, corpus.y, **extra)
