@@ -21,6 +21,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from crfcore.io import crfsuite_model
 from crfcore.io.atomic import replace_atomically
 from crfcore.models.base import Model
 from crfcore.models.labels import MAX_LABELS, LabelEncoder
@@ -66,7 +67,12 @@ def to_bytes(saved: SavedModel) -> bytes:
 
 
 def from_bytes(data: bytes, source: str = "the model") -> SavedModel:
-    """`source` names the data in errors."""
+    """A model in this format or in CRFsuite's. `source` names the data in errors."""
+    if crfsuite_model.recognises(data):
+        model = crfsuite_model.from_bytes(data, source)
+        if not model.labels:
+            raise ValueError(f"{source} has no labels: it was trained on no data")
+        return SavedModel(model, {}, TrainingLog())
     if not data or not MAGIC.startswith(data[:8]):
         raise ValueError(f"{source} is not a model file, or is damaged: it does not start as one does")
     if len(data) < PREAMBLE.size:
