@@ -1,4 +1,7 @@
-"""Builds the Cython modules: the kernels once for each instruction set and precision, the others once."""
+"""Builds the Cython modules: the kernels once for each instruction set and precision, the others once.
+
+CRFCORE_CHECKED=1 makes a checked build, for sanitizers and fuzzing: see docs/contributing.md.
+"""
 
 import os
 import sysconfig
@@ -9,11 +12,15 @@ from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
 KERNELS = Path("crfcore/_kernels")
+SHARED = "crfcore._cython_support"  # Cython's memoryview and function code, held once for all modules
+TARGET = sysconfig.get_platform()
+UNIVERSAL = TARGET.endswith("universal2")  # python.org's macOS builds compile for x86-64 and arm64 at once
+CHECKED = os.environ.get("CRFCORE_CHECKED") == "1"
 DIRECTIVES = {
     "language_level": 3,
-    "boundscheck": False,
+    "boundscheck": CHECKED,
     "wraparound": False,
-    "initializedcheck": False,
+    "initializedcheck": CHECKED,
     "cdivision": True,
     "auto_pickle": False,
     "freethreading_compatible": True,
@@ -23,7 +30,7 @@ DIRECTIVES = {
 def sources():
     yield KERNELS / "cpu.pyx"
     yield from KERNELS.glob("baseline_*.pyx")
-    if sysconfig.get_platform().endswith(("x86_64", "amd64")):
+    if UNIVERSAL or TARGET.endswith(("x86_64", "amd64")):
         yield from KERNELS.glob("avx2_*.pyx")
     yield from (path for path in Path("crfcore").rglob("*.pyx") if path.parent != KERNELS)
 
@@ -37,13 +44,36 @@ def extension(path):
     )
 
 
+def translated_extensions():
+    """The modules with their C written under build/. Cython goes by file times and misses new options."""
+    options = {"compiler_directives": DIRECTIVES, "shared_utility_qualified_name": SHARED}
+    wanted, record = repr(options), Path("build/cython-options.txt")
+    changed = not record.exists() or record.read_text() != wanted
+    if changed:
+        record.unlink(missing_ok=True)
+    modules = [*map(extension, sorted(sources())), Extension(SHARED, [])]
+    modules = cythonize(modules, build_dir="build", force=changed, **options)
+    record.write_text(wanted)
+    return modules
+
+
+def flags(msvc, avx2):
+    """Never fast-math, since constraints are -inf, and never the build machine's own instruction set."""
+    if msvc:
+        return ["/O2", "/arch:AVX2"] if avx2 else ["/O2"]
+    chosen = ["-O1", "-g"] if CHECKED else ["-O3", "-g0"]
+    for flag in ["-mavx2", "-mfma"] if avx2 else []:
+        chosen += ["-Xarch_x86_64", flag] if UNIVERSAL else [flag]
+    return chosen
+
+
 class BuildExtensions(build_ext):
     def build_extensions(self):
         msvc = self.compiler.compiler_type == "msvc"
+        if msvc and not self.compiler.initialized:  # the parallel builds would race to do this
+            self.compiler.initialize()
         for module in self.extensions:
-            module.extra_compile_args = ["/O2"] if msvc else ["-O3", "-g0"]
-            if ".avx2_" in module.name:
-                module.extra_compile_args += ["/arch:AVX2"] if msvc else ["-mavx2", "-mfma"]
+            module.extra_compile_args = flags(msvc, avx2=".avx2_" in module.name)
         super().build_extensions()
 
     def run(self):
@@ -53,9 +83,7 @@ class BuildExtensions(build_ext):
 
 
 setup(
-    ext_modules=cythonize(
-        [extension(path) for path in sorted(sources())], build_dir="build", compiler_directives=DIRECTIVES
-    ),
+    ext_modules=translated_extensions(),
     cmdclass={"build_ext": BuildExtensions},
     options={"build_ext": {"parallel": os.cpu_count()}},
 )
