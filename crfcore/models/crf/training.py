@@ -13,6 +13,7 @@ from crfcore._threads import Pool
 from crfcore.models.crf.data import TrainingData, roles
 from crfcore.models.crf.likelihood import Dataset, Likelihood
 from crfcore.models.crf.model import CRFModel
+from crfcore.models.crf.online import online_trainer
 from crfcore.models.crf.parameters import Layout, Selection, count_features
 from crfcore.models.development import DevelopmentLabels
 from crfcore.models.labels import aligned
@@ -27,10 +28,13 @@ class Trainer(Protocol):
     """Iterating runs it, and yields each pass's log entry."""
 
     stop_reason: str | None
-    value: float  # the objective at `w`
 
     @property
     def w(self) -> Floats: ...
+
+    @property
+    def value(self) -> float:
+        """The objective at `w`."""
 
     def __iter__(self) -> Iterator[dict[str, Any]]: ...
 
@@ -104,7 +108,7 @@ class Training:
         self, dataset: Dataset, layout: Layout, w: Floats, frequencies: Floats, pool: Pool
     ) -> Trainer:
         if self.algorithm != "lbfgs":
-            raise NotImplementedError(self.algorithm)
+            return online_trainer(self.algorithm, dataset, layout, w, self.settings, self.random_state)
         return quasi_newton(Likelihood(dataset, layout, pool), w, frequencies, self.settings, pool)
 
     def iterate(

@@ -1,0 +1,14 @@
+"""The averaged structured perceptron (Collins, 2002).
+
+Where the best path is wrong, add the gold path's features to the weights and subtract the best path's. The
+model is the mean of the weights over all visits.
+"""
+
+from typing import Any
+
+from crfcore.optimize.online import OnlineTrainer
+
+
+class AveragedPerceptron(OnlineTrainer):
+    def make_learner(self, kernels: Any) -> Any:
+        return kernels.PerceptronLearner(self.problem, averaging=True)
