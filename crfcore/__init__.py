@@ -5,15 +5,17 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from crfcore.estimators.crf import CRF
+    from crfcore.estimators.hmm import HMM
     from crfcore.estimators.loading import load
     from crfcore.features.template import Template
 
 __version__ = "0.1.0"
-__all__ = ["CRF", "Template", "backend", "load"]
+__all__ = ["CRF", "HMM", "Template", "backend", "load"]
 
 # Names and submodules load on first use: scikit-learn and torch take seconds to import.
 _HOMES = {
     "CRF": "estimators.crf",
+    "HMM": "estimators.hmm",
     "Template": "features.template",
     "load": "estimators.loading",
 }

@@ -9,6 +9,7 @@ from crfcore.io.model_file import read_model
 # Each kind's estimator, imported only when a file needs it.
 ESTIMATORS = {
     "crf": "crfcore.estimators.crf:CRF",
+    "hmm": "crfcore.estimators.hmm:HMM",
 }
 
 

@@ -1,0 +1,209 @@
+"""The HMM estimator."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from crfcore._arrays import Floats
+from crfcore.estimators.base import SequenceLabeller
+from crfcore.estimators.crf import CRF
+from crfcore.models.base import Sequences
+from crfcore.models.hmm import conversion
+from crfcore.models.hmm.symbols import Symbol
+from crfcore.models.hmm.training import Callback, Training, generator
+from crfcore.models.labels import Label, sequence_weights
+from crfcore.optimize.log import TrainingLog
+
+
+class HMM(SequenceLabeller):
+    """A hidden Markov model whose tokens are symbols: strings or integers.
+
+    With labels it learns by counting. Without them, or with only some, it learns by Baum-Welch.
+
+    Parameters
+    ----------
+    n_states : int
+        Needed where there are no labels. States that no label names are numbered from 0.
+    smoothing : float, default 1
+        Scales the pseudo-counts, which also give unseen symbols their share. 0 is maximum likelihood.
+    max_iterations : int, default 500
+        Passes of Baum-Welch from each start.
+    tol : float, default 1e-6
+        Baum-Welch has converged when a pass gains less than this for each token. 0 runs every pass.
+    n_init : int, default 1
+        Random starts; the one that ends highest is kept.
+    warm_start : bool
+        Start Baum-Welch from the present parameters, once. Those that are 0 stay 0.
+    scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES"}
+        Predict only sequences that are well formed in it.
+    n_jobs : int
+        Threads. None uses every core that the process may; the model does not depend on it.
+    random_state : int
+        Seeds the starts, and `sample`.
+    verbose : bool
+        Print a line for each pass.
+    """
+
+    def __init__(
+        self,
+        n_states: int | None = None,
+        *,
+        smoothing: float = 1.0,
+        max_iterations: int = 500,
+        tol: float = 1e-6,
+        n_init: int = 1,
+        warm_start: bool = False,
+        scheme: str | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = 0,
+        verbose: bool = False,
+    ) -> None:
+        self.n_states = n_states
+        self.smoothing = smoothing
+        self.max_iterations = max_iterations
+        self.tol = tol
+        self.n_init = n_init
+        self.warm_start = warm_start
+        self.scheme = scheme
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+
+    @classmethod
+    def from_parameters(
+        cls,
+        startprob: Any,
+        transmat: Any,
+        emissionprob: Any,
+        *,
+        symbols: Iterable[Symbol] | None = None,
+        labels: Iterable[Label] | None = None,
+        **params: Any,
+    ) -> Self:
+        """The HMM with these probabilities. `symbols` and `labels` name the columns and states, or count from 0.
+
+        `params` are the estimator's. Here they default to `warm_start=True, smoothing=0`, so that `fit` runs
+        plain Baum-Welch from these probabilities.
+        """
+        model = conversion.from_parameters(startprob, transmat, emissionprob, symbols, labels)
+        hmm = cls(**{"n_states": len(model.labels), "warm_start": True, "smoothing": 0.0, **params})
+        return hmm._adopt(model.with_scheme(hmm.scheme), TrainingLog())
+
+    def fit(
+        self,
+        X: Sequences,
+        y: Sequences | None = None,
+        *,
+        sample_weight: Any = None,
+        callback: Callback | None = None,
+    ) -> Self:
+        """Train on sequences X and, if given, their labels y. If it fails, the previous model stays.
+
+        In y, None leaves a token unlabelled and a set narrows it to those labels. `callback` is called with
+        the log entry of each pass of Baum-Welch.
+        """
+
+        def report(entry: dict[str, Any]) -> None:
+            if self.verbose:
+                print(f"Start {entry['start']} Iter {entry['num']:<4} objective={-entry['loss']:.4f}")
+            if callback is not None:
+                callback(entry)
+
+        training = Training(
+            self.n_states,
+            self.smoothing,
+            self.max_iterations,
+            self.tol,
+            self.n_init,
+            self.scheme,
+            self.n_jobs,
+            self.random_state,
+            previous=self._model if self.warm_start else None,
+            on_iteration=report,
+        )
+        self._adopt(*training.run(X, y, sample_weight))
+        if not self.converged_ and self.tol > 0:
+            warnings.warn(
+                f"Baum-Welch has not converged after {self.n_iter_} iterations; raise max_iterations or tol",
+                ConvergenceWarning,
+                stacklevel=2,
+            )
+        return self
+
+    def log_likelihood(self, X: Sequences) -> Floats:
+        """log P(x) for each sequence; -inf where the model cannot emit it."""
+        return self._fitted().log_likelihood(X, n_jobs=self.n_jobs)
+
+    def score(self, X: Sequences, y: Sequences | None = None, sample_weight: Any = None) -> float:
+        """Token accuracy; without y, the total log-likelihood. `sample_weight` goes with the sequences."""
+        if y is not None:
+            return super().score(X, y, sample_weight)
+        scores, weights = self.log_likelihood(X), sequence_weights(sample_weight)
+        if weights is None:
+            return float(scores.sum())
+        if len(weights) != len(scores):
+            raise ValueError(f"sample_weight has {len(weights)} numbers, but X has {len(scores)} sequences")
+        return float((weights * np.where(weights > 0, scores, 0)).sum())
+
+    def sample(self, lengths: int | Iterable[int], random_state: Any = None) -> tuple[list[Any], list[Any]]:
+        """Draw (X, y) with a sequence for each length; for one integer, one sequence and its labels.
+
+        Only known symbols are drawn. `random_state` defaults to the estimator's.
+        """
+        model = self._fitted()
+        sizes = np.array(list(lengths) if isinstance(lengths, Iterable) else [lengths])
+        if sizes.ndim != 1 or (len(sizes) and (sizes.dtype.kind not in "iu" or sizes.min() < 0)):
+            raise ValueError(
+                f"lengths must be an integer of at least 0, or a list of them, not {lengths!r:.60}"
+            )
+        random = generator(self.random_state if random_state is None else random_state)
+        X, y = model.sample(sizes.astype(np.int64), random)
+        return (X, y) if isinstance(lengths, Iterable) else (X[0], y[0])
+
+    def to_crf(self, **params: Any) -> CRF:
+        """The CRF whose weights are this model's log-probabilities. On known symbols the two tag alike.
+
+        `params` are the CRF's. `warm_start` is on, so `fit` trains it further if no probability is 0.
+        """
+        model = conversion.to_crf(self._fitted())
+        shared = {"scheme": self.scheme, "n_jobs": self.n_jobs, "warm_start": True}
+        return CRF(template=model.extractor.template, **{**shared, **params})._adopt(model, TrainingLog())
+
+    @property
+    def startprob_(self) -> Floats | None:
+        """P(first state), in the order of `classes_`. Like the other probabilities, it is read-only."""
+        return self._model and self._model.tables.start
+
+    @property
+    def transmat_(self) -> Floats | None:
+        """P(next state | state), by (state, next state)."""
+        return self._model and self._model.tables.transitions
+
+    @property
+    def emissionprob_(self) -> Floats | None:
+        """P(symbol | state), by (state, symbol), with columns in the order of `symbols_`."""
+        return self._model and self._model.tables.emissions[:, : None if self._model.expects_unseen else -1]
+
+    @property
+    def symbols_(self) -> list[Symbol] | None:
+        """The known symbols. Where smoothing gives the unseen ones a share, a last None stands for them."""
+        return self._model and self._model.alphabet.symbols + [None] * self._model.expects_unseen
+
+    @property
+    def history_(self) -> list[float] | None:
+        """Baum-Welch's objective at the start of each pass: the log-likelihood, less smoothing's penalty."""
+        return None if self._log is None else [-loss for loss in self._log.losses]
+
+    @property
+    def converged_(self) -> bool | None:
+        """False where Baum-Welch stopped at `max_iterations`. Counting is exact, so it gives True."""
+        reason = self._log and self._log.stop_reason
+        return None if reason is None else reason != "max_iterations"
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = False
+        return tags

@@ -1,0 +1,1 @@
+"""The hidden Markov model: its parameters, counting, Baum-Welch and sampling."""

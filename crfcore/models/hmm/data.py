@@ -1,0 +1,84 @@
+"""Training data for an HMM: sequences and labels in, arrays out."""
+
+from itertools import count, islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crfcore._arrays import Floats, Ints
+from crfcore.features.inputs import as_sequence, check_batch
+from crfcore.models.base import Sequences
+from crfcore.models.hmm.model import HMMModel
+from crfcore.models.hmm.parameters import check_size
+from crfcore.models.hmm.symbols import Alphabet, read_alphabet, refuse_one_column
+from crfcore.models.labels import Label, LabelEncoder, Targets, aligned, sequence_weights
+
+
+class TrainingData(NamedTuple):
+    alphabet: Alphabet
+    labels: list[Label]
+    symbols: Ints  # by token
+    offsets: Ints
+    targets: Targets | None  # None where no token has a label
+    weights: Floats | None  # by sequence
+    previous: HMMModel | None  # the model to start from, whose states and symbols come first
+
+    @property
+    def is_labelled(self) -> bool:
+        return self.targets is not None and not self.targets.n_partial
+
+    def frequencies(self) -> Floats:
+        weights = None if self.weights is None else np.repeat(self.weights, np.diff(self.offsets))
+        return np.bincount(self.symbols, weights, len(self.alphabet)).astype(np.float64)
+
+
+def read(
+    X: Sequences, y: Sequences | None, sample_weight: Any, n_states: int | None, previous: HMMModel | None
+) -> TrainingData:
+    """Read X and y once. Counting needs no start, so `previous` is dropped where every token has a label."""
+    refuse_one_column(X)
+    check_batch(X)
+    rows: list[Any] = []
+    sequences = [as_sequence(s, i) for i, s in enumerate(X)] if y is None else list(aligned(X, y, rows))
+    weights = sequence_weights(sample_weight)
+    if weights is not None:
+        if len(weights) != len(sequences):
+            raise ValueError(
+                f"sample_weight has {len(weights)} numbers, but X has {len(sequences)} sequences"
+            )
+        # A sequence of weight 0 must leave no symbol or label behind, yet keep its number for errors.
+        sequences, rows = (
+            [s if w else [] for s, w in zip(a, weights, strict=False)] for a in (sequences, rows)
+        )
+
+    encoder = LabelEncoder()
+    targets = encoder.targets(rows)
+    is_labelled = bool(encoder.labels) and not targets.n_partial
+    if previous is None or is_labelled:
+        previous, (alphabet, symbols, offsets) = None, read_alphabet(sequences)
+        labels = _states(encoder.labels, n_states, is_labelled)
+    else:
+        labels = previous.labels
+        if n_states not in (None, len(labels)):
+            raise ValueError(f"n_states is {n_states}, but warm_start begins from {len(labels)} states")
+        targets = LabelEncoder(labels, grow=False).targets(rows)
+        sequences = [as_sequence(s, i, previous.input) for i, s in enumerate(sequences)]
+        alphabet, symbols, offsets = previous.alphabet.extended(sequences)
+        if not len(symbols):
+            raise ValueError("there is nothing to train on: X has no sequences, or only empty ones")
+    check_size(len(labels), len(alphabet))
+    return TrainingData(
+        alphabet, labels, symbols, offsets, targets if encoder.labels else None, weights, previous
+    )
+
+
+def _states(labels: list[Label], n_states: int | None, is_labelled: bool) -> list[Label]:
+    """The labels of y, and then the lowest free integers for the states that y does not name."""
+    if n_states is None:
+        if not labels:
+            raise ValueError("to learn without labels, give the number of states, as in HMM(n_states=2)")
+        return labels
+    if n_states < len(labels) or (is_labelled and n_states > len(labels)):
+        raise ValueError(f"n_states is {n_states}, but y has {len(labels)} labels; leave n_states out")
+    taken = set(labels)
+    return [*labels, *islice((n for n in count() if n not in taken), n_states - len(labels))]

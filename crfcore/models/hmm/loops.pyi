@@ -1,0 +1,6 @@
+from crfcore._arrays import Floats, Ints
+
+def sum_rows(rows: Floats, groups: Ints, n_groups: int) -> Floats: ...
+def walk(
+    start: Floats, transitions: Floats, emissions: Floats, offsets: Ints, uniforms: Floats
+) -> tuple[Ints, Ints]: ...

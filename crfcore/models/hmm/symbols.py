@@ -1,0 +1,171 @@
+"""An HMM's alphabet: strings or integers in, column numbers out."""
+
+from array import array
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from crfcore._arrays import Ints, offsets_of
+from crfcore.features.extractor import Extractor, extract
+from crfcore.features.inputs import Input, WrongInput, is_sparse, length_of
+from crfcore.features.strings import StringTable
+from crfcore.features.template import Template
+
+Symbol = Any  # str or int
+PREFIX = "U00:"
+TOKEN = Template(PREFIX + "%x[0,0]")
+INTEGERS = Input("symbols")
+MAX_TABLE = 2**20  # integers under this are looked up by index, and others by search
+
+
+class Strings:
+    """Strings, numbered as they first appear. They are the attributes of a one-line template."""
+
+    def __init__(self, input: Input, names: StringTable) -> None:
+        self.input, self._extractor = input, Extractor(input, names, TOKEN)
+
+    def __len__(self) -> int:
+        return len(self._extractor.names)
+
+    def pack(self) -> np.ndarray:
+        return self._extractor.names.pack()
+
+    @cached_property
+    def symbols(self) -> list[Symbol]:
+        return ("\0" + str(self.pack().data, "utf-8"))[:-1].split("\0" + PREFIX)[1:]
+
+    def encode(self, sequences: list[Any], first: int = 0) -> tuple[Ints, Ints]:
+        """Each token's number, which is len(self) for an unknown one, and the sequences' offsets."""
+        rows = self._extractor.encode(sequences, first)
+        ids = np.full(rows.offsets[-1], len(self), np.int32)
+        ids[rows.sparse.offsets[1:] > rows.sparse.offsets[:-1]] = rows.sparse.ids
+        return ids, rows.offsets
+
+    def extended(self, sequences: list[Any]) -> "tuple[Strings, Ints, Ints]":
+        """This alphabet followed by the sequences' new symbols, and what its `encode` makes of them."""
+        extractor = self._extractor.restricted()
+        rows = extractor.encode(sequences, grow=True)
+        return Strings(self.input, extractor.names), rows.sparse.ids, rows.offsets
+
+
+class Integers:
+    """Distinct integers, numbered in the order given. The methods are those of `Strings`."""
+
+    input = INTEGERS
+
+    def __init__(self, values: Ints) -> None:
+        self._values = values
+        self._order = np.append(np.argsort(values), len(values)).astype(np.int32)
+        self._ascending = values[self._order[:-1]]
+        if (self._ascending[1:] == self._ascending[:-1]).any():
+            raise ValueError("a symbol occurs twice")
+
+    def __len__(self) -> int:
+        return len(self._values)
+
+    def pack(self) -> np.ndarray:
+        return self._values
+
+    @cached_property
+    def symbols(self) -> list[Symbol]:
+        return self._values.tolist()
+
+    def encode(self, sequences: list[Any], first: int = 0) -> tuple[Ints, Ints]:
+        values, offsets = _read_integers(sequences, first)
+        return self._numbers(values), offsets
+
+    def extended(self, sequences: list[Any]) -> tuple[Self, Ints, Ints]:
+        values, offsets = _read_integers(sequences, 0)
+        present = np.flatnonzero(np.bincount(values)) if _are_small(values) else np.unique(values)
+        alphabet = type(self)(np.append(self._values, np.setdiff1d(present, self._values)))
+        return alphabet, alphabet._numbers(values), offsets
+
+    def _numbers(self, values: Ints) -> Ints:
+        if self._table is not None and values.min(initial=0) >= 0:
+            return self._table.take(values, mode="clip")
+        places = np.searchsorted(self._ascending, values)
+        places[self._ascending.take(places, mode="clip") != values] = len(self)
+        return self._order[places]
+
+    @cached_property
+    def _table(self) -> Ints | None:
+        if not _are_small(self._values):
+            return None
+        table = np.full(self._values.max() + 2, len(self), np.int32)
+        table[self._values] = np.arange(len(self))
+        return table
+
+
+Alphabet = Strings | Integers
+
+
+def read_alphabet(sequences: list[Any]) -> tuple[Alphabet, Ints, Ints]:
+    """The alphabet of training sequences, and what its `encode` makes of them."""
+    index = next((i for i, sequence in enumerate(sequences) if length_of(sequence)), None)
+    if index is None:
+        raise ValueError("there is nothing to train on: X has no sequences, or only empty ones")
+    item = sequences[index][0]
+    if isinstance(item, str):
+        extractor, rows = extract(iter(sequences), TOKEN)
+        return Strings(extractor.input, extractor.names), rows.sparse.ids, rows.offsets
+    if not isinstance(item, int | np.integer | np.bool_) and not _is_column(sequences[index]):
+        raise WrongInput(
+            f"sequence {index}, position 0: an HMM's token is one str or integer, not {item!r:.60}. "
+            "For several features of a token, or real numbers, use a CRF"
+        )
+    return Integers(np.empty(0, np.int64)).extended(sequences)
+
+
+def alphabet_of(symbols: Iterable[Symbol]) -> Alphabet:
+    """The alphabet that has these symbols in this order."""
+    symbols = list(symbols)
+    try:
+        alphabet = read_alphabet([symbols])[0]
+    except ValueError as error:
+        raise ValueError(f"symbols must be all str or all integers: {error}") from None
+    if len(alphabet) < len(symbols):
+        raise ValueError("symbols has the same symbol twice")
+    return alphabet if isinstance(alphabet, Strings) else Integers(np.array(symbols, np.int64))
+
+
+def refuse_one_column(X: Any) -> None:
+    """hmmlearn's form of X would read as many sequences of one token."""
+    if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[0] > X.shape[1] == 1 and X.dtype != object:
+        raise WrongInput(
+            f"X is one column of {len(X)} symbols, but must be a list of sequences: "
+            "pass [X] for one sequence, or np.split(X, np.cumsum(lengths)[:-1]) for several"
+        )
+
+
+def _are_small(values: Ints) -> bool:
+    return bool(len(values)) and values.min() >= 0 and values.max() < MAX_TABLE
+
+
+def _is_column(sequence: Any) -> bool:
+    return isinstance(sequence, np.ndarray) and sequence.shape[1:] == (1,)
+
+
+def _read_integers(sequences: list[Any], first: int) -> tuple[Ints, Ints]:
+    parts = [_as_integers(sequence, index) for index, sequence in enumerate(sequences, first)]
+    values = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, np.int64), *parts])
+    return values, offsets_of(map(len, parts))
+
+
+def _as_integers(sequence: Any, index: int) -> Ints:
+    if isinstance(sequence, np.ndarray):
+        sequence = sequence[:, 0] if _is_column(sequence) else sequence
+        if sequence.ndim == 1 and np.can_cast(sequence.dtype, np.int64):
+            return sequence.astype(np.int64, copy=False)
+        sequence = sequence.tolist()
+    elif is_sparse(sequence):
+        raise INTEGERS.refusal(f"sequence {index} is a sparse matrix")
+    try:
+        return np.frombuffer(array("q", sequence), np.int64)
+    except (TypeError, OverflowError):
+        for position, item in enumerate(sequence):
+            if not isinstance(item, int | np.integer | np.bool_) or not -(2**63) <= int(item) < 2**63:
+                problem = f"sequence {index}, position {position}: {item!r:.60} is not a 64-bit integer"
+                raise INTEGERS.refusal(problem) from None
+    return np.array(sequence, np.int64)  # NumPy's booleans, which `array` refuses
