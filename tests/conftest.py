@@ -22,3 +22,25 @@ def corpora():
     if not folder:
         pytest.skip("set CRFCORE_CORPORA to the folder of corpora")
     return Path(folder)
+
+
+# With CRFCORE_NO_SKIPS=1 a skip is a failure, unless it is for something that no install can supply.
+EXCUSED_SKIPS = ("needs a GPU", "needs a free-threaded Python")
+
+
+def fail_if_skipped(report):
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CRFCORE_NO_SKIPS") == "1":
+        reason = report.longrepr[2]
+        if not reason.endswith(EXCUSED_SKIPS):
+            report.outcome, report.longrepr = "failed", f"{reason} (CRFCORE_NO_SKIPS is set)"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_if_skipped((yield))

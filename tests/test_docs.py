@@ -1,0 +1,100 @@
+"""Runs each page of the manual: its ```python blocks, and the `crfcore` commands of its ```sh blocks."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+import textwrap
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+
+FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
+SHELL_LINE = re.compile(r"(?:.*\\\n)*.*\n")  # with its continuation lines
+RUNS_CRFCORE = re.compile(r"(?:^|[|&;])\s*(?:\w+=\S*\s+)*(?:python -m )?crfcore\s")
+OPTIONAL = {
+    *("torch", "matplotlib", "dask", "distributed", "pandas", "transformers"),
+    *("sklearn_crfsuite", "pycrfsuite", "hmmlearn", "torchcrf", "seqeval"),
+}
+
+# Both commands mean the Python under test, whatever PATH holds.
+SHELL_FUNCTIONS = 'python() { "$PYTHON" "$@"; }; crfcore() { python -m crfcore "$@"; }; '
+RUNNER = f"""
+def _shell(command):
+    import shutil, subprocess
+    arguments = [shutil.which("bash"), "-e", "-o", "pipefail", "-c", {SHELL_FUNCTIONS!r} + command]
+    if subprocess.run(arguments).returncode:
+        raise RuntimeError(command)
+
+exec(compile(__import__("sys").stdin.buffer.read(), __import__("sys").argv.pop(), "exec"))
+"""
+
+
+def program(text):
+    """A page as one Python program with the page's own line numbers, so that tracebacks point into it."""
+    lines = [""] * text.count("\n")
+    for block in FENCE.finditer(text):
+        first, body = text.count("\n", 0, block.start(3)), textwrap.dedent(block[3])
+        if block[2] == "python":
+            lines[first : first + body.count("\n")] = body.split("\n")[:-1]
+        elif block[2] == "sh":
+            for line in SHELL_LINE.finditer(body):
+                if RUNS_CRFCORE.search(line[0].replace("\\\n", "")):
+                    lines[first + body.count("\n", 0, line.start())] = f"_shell({line[0]!r})"
+    return "\n".join(lines)
+
+
+def run(page, folder):
+    source = program(page.read_text(encoding="utf-8"))
+    if "_shell(" in source and not shutil.which("bash"):
+        pytest.skip("needs bash")
+    shutil.copytree(ROOT / "examples", folder / "examples")
+    settings = {"PYTHON": Path(sys.executable).as_posix(), "PYTHONIOENCODING": "utf-8", "MPLBACKEND": "agg"}
+    return subprocess.run(
+        [sys.executable, "-c", RUNNER, str(page)],
+        input=source,
+        cwd=folder,
+        env={**os.environ, **settings},
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+    )
+
+
+@every_page
+def test_page_runs(page, tmp_path):
+    result = run(page, tmp_path)
+    if result.returncode:
+        complaints = re.findall(r"No module named '(\w+)|pip install \S*\[(\w+)\]", result.stderr)
+        for name in sorted(OPTIONAL & {name for pair in complaints for name in pair}):
+            if not find_spec(name):
+                pytest.skip(f"needs {name}")
+        pytest.fail(result.stderr, pytrace=False)
+
+
+@every_page
+def test_page_installs_from_the_checkout_while_no_index_has_the_package(page):
+    assert not re.findall(r"""pip install\s+(?:-\S+\s+)*["']?crfcore\S*""", page.read_text(encoding="utf-8"))
+
+
+def test_blocks_run_in_order_until_one_fails_and_the_error_names_its_line(tmp_path):
+    page = tmp_path / "page.md"
+    blocks = [
+        "```python\nname = 'version.txt'\n```",
+        "```sh\nexit 1\ncrfcore \\\n  --version > version.txt\n```",
+        "```py\nnot Python at all\n```",
+        "```console\ncrfcore nonsense\n```",
+        "1. A list:\n   ```python\n   print(open(name).read())\n   ```",
+        "```sh\necho | crfcore nonsense | cat\n```",
+        "```python\nprint('too far')\n```",
+    ]
+    page.write_text("\n".join(blocks) + "\n")
+    result = run(page, tmp_path)
+    assert result.stdout.startswith("crfcore ") and "too far" not in result.stdout
+    assert result.returncode == 1 and 'page.md", line 20' in result.stderr
