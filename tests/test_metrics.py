@@ -215,6 +215,9 @@ def test_nothing_to_find_scores_zero(y):
     ],
 )
 def test_bad_input(score, gold, pred, message):
+    if score is metrics.sequence_accuracy_score and "has length" in message:
+        assert score(gold, pred) == 1 / 3  # as in sklearn-crfsuite, a sequence of another length is wrong
+        return
     with pytest.raises(ValueError, match=message):
         score(gold, pred)
 

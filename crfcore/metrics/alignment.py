@@ -21,17 +21,25 @@ class Aligned(NamedTuple):
 
 def align(y_true: Sequences, y_pred: Sequences) -> Aligned:
     """Flatten both sides, which must have one label for each of the same tokens."""
+    aligned, pred_offsets = flatten_both(y_true, y_pred)
+    check_lengths("y_true", aligned.offsets, "y_pred", pred_offsets)
+    return aligned
+
+
+def flatten_both(y_true: Sequences, y_pred: Sequences) -> tuple[Aligned, Ints]:
+    """As many sequences on both sides, of any lengths. The second result is the boundaries in ``pred``."""
     index = LabelIds()
     true, offsets = index.encode(y_true, "y_true")
     pred, pred_offsets = index.encode(y_pred, "y_pred")
-    check_lengths("y_true", offsets, "y_pred", pred_offsets)
-    for name, ids in (("y_true", true), ("y_pred", pred)):
+    if len(offsets) != len(pred_offsets):
+        check_lengths("y_true", offsets, "y_pred", pred_offsets)
+    for name, ids, bounds in (("y_true", true, offsets), ("y_pred", pred, pred_offsets)):
         if ids.min(initial=0) == UNLABELLED:
-            raise ValueError(f"{name} has no single label at {place(int(ids.argmin()), offsets)}")
+            raise ValueError(f"{name} has no single label at {place(int(ids.argmin()), bounds)}")
     examples = {isinstance(label, str): label for label in index.labels}
     if len(examples) > 1:
         raise ValueError(f"labels mix strings ({examples[True]!r}) and other values ({examples[False]!r})")
-    return Aligned(true, pred, offsets, index.labels)
+    return Aligned(true, pred, offsets, index.labels), pred_offsets
 
 
 def check_lengths(name: str, offsets: Ints, other: str, other_offsets: Ints) -> None:

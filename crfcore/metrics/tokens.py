@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..schemes.flat import Ints
-from .alignment import Aligned, Sequences, align
+from .alignment import Aligned, Sequences, align, flatten_both
 from .counts import Counts, Report, choose
 
 
@@ -23,9 +23,13 @@ def flat_accuracy_score(
 def sequence_accuracy_score(
     y_true: Sequences, y_pred: Sequences, *, sample_weight: ArrayLike | None = None
 ) -> float:
-    """The share of sequences with every label right; 0 for no sequences."""
-    errors = errors_per_sequence(align(y_true, y_pred))
-    return _share(errors == 0, np.ones_like(errors), sample_weight)
+    """The share of sequences with every label right; 0 for none. One of another length is wrong."""
+    (true, pred, offsets, labels), pred_offsets = flatten_both(y_true, y_pred)
+    lengths, pred_lengths = np.diff(offsets), np.diff(pred_offsets)
+    same = lengths == pred_lengths
+    true, pred = true[np.repeat(same, lengths)], pred[np.repeat(same, pred_lengths)]
+    errors = errors_per_sequence(Aligned(true, pred, np.append(0, np.cumsum(lengths * same)), labels))
+    return _share(same & (errors == 0), np.ones_like(errors), sample_weight)
 
 
 @overload
