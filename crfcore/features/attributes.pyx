@@ -9,7 +9,7 @@ from libc.string cimport memchr
 from crfcore.features.buffer cimport Buffer, extend, put_bytes, put_int64, put_str
 from crfcore.features.strings cimport Keys, StringTable, find_all, to_array
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from numbers import Number, Real
 
 import numpy as np
@@ -62,6 +62,8 @@ cdef class AttributeWalker:
                 self.add_names(item, None)
             elif isinstance(item, Mapping):
                 self.add_dict(dict(item), 0, None)
+            elif isinstance(item, Collection) and not isinstance(item, (str, bytes)):
+                self.add_names(item, None)
             else:
                 raise TypeError(f"an item must be a feature dict or a list of names, not {item!r:.60}")
             put_int64(&self.row_offsets, self.n_entries)
