@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Iterable
-from functools import partial
 from typing import Any, Self
 
+from crfcore.estimators import trainer_classes
 from crfcore.estimators.base import SequenceLabeller, dev_pair
+from crfcore.estimators.crfsuite_file import CRFsuiteFileLabeller
 from crfcore.features.template import Template
-from crfcore.io.model_file import SavedModel, to_bytes
+from crfcore.io.crfsuite_model import check_writable
+from crfcore.io.model_file import SavedModel
 from crfcore.models.base import Allowed, Sequences
 from crfcore.models.crf import data, settings
 from crfcore.models.crf.explanation import Explanation, explain
@@ -18,7 +20,7 @@ from crfcore.schemes import check_scheme
 PATIENCE = 20
 
 
-class CRF(SequenceLabeller):
+class CRF(CRFsuiteFileLabeller):
     """A linear-chain conditional random field.
 
     A token is a feature dict, a str that gets the built-in features, or a row of columns for `template`.
@@ -35,6 +37,14 @@ class CRF(SequenceLabeller):
     c1, c2 : float, default 0 and 1
         The L1 and L2 penalties.
     max_iterations : int
+    verbose : bool
+        Print a line for each iteration.
+    model_filename : path
+        `fit` writes a CRFsuite model file here. Before `fit`, the estimator predicts from that file.
+    keep_tempfiles : bool
+        Leave the temporary file that reading `modelfile.name` writes.
+    trainer_cls : subclass of crfcore.compat.pycrfsuite.Trainer
+        Called with `algorithm`, `params` and `verbose`. Its hooks see the training log.
     template : Template
         Turns tokens or column rows into attributes.
     edge_features : list of str
@@ -141,15 +151,29 @@ class CRF(SequenceLabeller):
     ) -> Self:
         """Train on sequences X and their labels y. If it fails, the previous model stays.
 
-        In y, None leaves a token unlabelled and a set narrows it to those labels. The development set is scored
-        after each iteration, and `callback` is then called with that iteration's log entry.
+        In y, None leaves a token unlabelled and a set narrows it to those labels. The development set is
+        scored after each iteration, and `callback` is then called with that iteration's log entry.
         """
         dev, training = dev_pair(X_dev, y_dev), self._training()
         if training.patience is not None and dev is None:
             raise ValueError("early_stopping needs X_dev and y_dev")
         training.on_iteration = callback
-        read = partial(data.read, X, y, self.template, sample_weight, training.previous)
-        return self._adopt(*training.run(read, dev))
+        path, params = self._path, {name: getattr(self, name) for name in settings.NAMES}
+        trainer = trainer_classes.create(self.trainer_cls, self.algorithm, params, self.verbose)
+        if not trainer_classes.only_watches(trainer):
+            trainer_classes.hand_over(trainer, training, template=self.template, sample_weight=sample_weight)
+            return self._adopt(*trainer_classes.append_and_train(trainer, (X, y), dev, path), path)
+
+        def read() -> data.TrainingData:
+            found = data.read(X, y, self.template, sample_weight, training.previous)
+            if path is not None:
+                is_edge = data.roles(found.extractor, self.edge_features)[1]
+                has_edges = bool(is_edge.any() or (training.previous and training.previous.has_edges))
+                check_writable(found.extractor.input, found.labels, training.scheme, has_edges)
+            return found
+
+        model = trainer._run(training, read, dev, path or "", -1 if dev is None else 1)
+        return self._adopt(model, trainer.logparser, path)
 
     def _training(self) -> Training:
         algorithm = settings.check_algorithm(self.algorithm)
@@ -163,7 +187,7 @@ class CRF(SequenceLabeller):
             settings.resolve(algorithm, {name: getattr(self, name) for name in sorted(settings.NAMES)}),
             scheme=None if self.scheme is None else check_scheme(self.scheme),
             edge_features=self.edge_features,
-            previous=self._model if self.warm_start else None,
+            previous=self._own_model() if self.warm_start else None,
             patience=patience,
             n_jobs=self.n_jobs,
             random_state=self.random_state,
@@ -175,7 +199,7 @@ class CRF(SequenceLabeller):
 
     @property
     def objective_(self) -> float | None:
-        return self._log and self._log.objective
+        return None if self._log is None else self._log.objective
 
     @property
     def attributes_(self) -> list[str] | None:
@@ -205,12 +229,6 @@ class CRF(SequenceLabeller):
         """Weights by (attribute, from, to), of transitions that depend on the input."""
         model = self._current()
         return model and model.edge_features
-
-    @property
-    def size_(self) -> int | None:
-        """The size of the model file, in bytes."""
-        model = self._current()
-        return model and len(to_bytes(self._saved(model)))
 
     def _to_json(self, value: Any) -> Any:
         return value.default_columns or value.text if isinstance(value, Template) else super()._to_json(value)

@@ -143,7 +143,7 @@ class Training:
                 f"training stopped after {len(log.iterations)} iterations, short of the optimum, because the line "
                 "search failed; raise max_linesearch, or scale real-valued features to about 1",
                 RuntimeWarning,
-                stacklevel=4,
+                stacklevel=5,
             )
         if best is None:
             best, log.objective = trainer.w.copy(), trainer.value

@@ -1,0 +1,17 @@
+"""Stands in for python-crfsuite: `from crfcore.compat import pycrfsuite`."""
+
+from crfcore.compat.pycrfsuite.items import ItemSequence
+from crfcore.compat.pycrfsuite.tagger import Tagger
+from crfcore.compat.pycrfsuite.trainer import BaseTrainer, Trainer
+
+__all__ = ["CRFSUITE_VERSION", "BaseTrainer", "CRFSuiteError", "ItemSequence", "Tagger", "Trainer"]
+
+CRFSUITE_VERSION = "0.12.2"  # the release whose model files and parameters these are
+
+
+class CRFSuiteError(Exception):
+    """For `except` clauses. crfcore itself raises ValueError, TypeError or OSError, with the cause."""
+
+    def __init__(self, code: int) -> None:
+        super().__init__(code)
+        self.code = code

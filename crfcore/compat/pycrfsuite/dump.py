@@ -1,0 +1,54 @@
+"""A model's contents, as `Tagger.info` and `Tagger.dump` give them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from crfcore.io.crfsuite_model import STATE, TRANSITION, Header
+from crfcore.models.crf.model import CRFModel
+
+
+@dataclass(repr=False)
+class ParsedDump:
+    """`labels` and `attributes` map names to ids. Those ids and the header's values are str."""
+
+    header: dict[str, str]
+    labels: dict[str, str]
+    attributes: dict[str, str]
+    transitions: dict[tuple[str, str], float]
+    state_features: dict[tuple[str, str], float]
+
+    @classmethod
+    def of(cls, model: CRFModel, header: Header) -> "ParsedDump":
+        def shown(name: str, value: bytes | int) -> str:
+            if isinstance(value, bytes):
+                return value.decode()
+            return f"0x{value:X}" if name.startswith("off_") else str(value)
+
+        return cls(
+            {name: shown(name, value) for name, value in header._asdict().items()},
+            {label: str(number) for number, label in enumerate(model.labels)},
+            {name: str(number) for number, name in enumerate(model.attributes)},
+            dict(model.transition_features),
+            dict(model.state_features),
+        )
+
+    def lines(self) -> Iterator[str]:
+        """The text of `crfsuite dump`."""
+
+        def names(ids: dict[str, str]) -> Iterator[str]:
+            return (f"{number:>5}: {name}" for name, number in ids.items())
+
+        def features(kind: int, weights: dict[tuple[str, str], float]) -> Iterator[str]:
+            return (f"({kind}) {source} --> {label}: {w:f}" for (source, label), w in weights.items())
+
+        blocks = {
+            "FILEHEADER": (f"{name}: {value}" for name, value in self.header.items()),
+            "LABELS": names(self.labels),
+            "ATTRIBUTES": names(self.attributes),
+            "TRANSITIONS": features(TRANSITION, self.transitions),
+            "STATE_FEATURES": features(STATE, self.state_features),
+        }
+        for title, entries in blocks.items():
+            yield f"{title} = {{\n"
+            yield from (f"  {entry}\n" for entry in entries)
+            yield "}\n\n"

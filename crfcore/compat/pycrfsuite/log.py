@@ -1,0 +1,105 @@
+"""The training log as text, in the layout that programs written for CRFsuite search."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from crfcore.compat.pycrfsuite.parameters import SHOWN, TRAINER_NAMES
+from crfcore.models.crf.model import CRFModel
+from crfcore.optimize.log import TrainingLog
+
+_TITLES = {
+    "lbfgs": "L-BFGS optimization",
+    "l2sgd": "Stochastic Gradient Descent (SGD)",
+    "ap": "Averaged perceptron",
+    "pa": "Passive Aggressive",
+    "arow": "Adaptive Regularization of Weights (AROW)",
+}
+_FIELDS = {
+    "loss": "Loss",
+    "feature_norm": "Feature norm",
+    "error_norm": "Error norm",
+    "active_features": "Active features",
+    "linesearch_trials": "Line search trials",
+    "linesearch_step": "Line search step",
+}
+
+
+@dataclass(repr=False)
+class TextLog(TrainingLog):
+    """A TrainingLog with its text: `log` has every fragment, and `last_log` the text of the last event."""
+
+    log: list[str] = field(default_factory=list)
+    last_log: str = ""
+    featgen_percent: int = 0
+
+    def to_json(self) -> dict[str, Any]:
+        shared = vars(TrainingLog())
+        return {name: value for name, value in super().to_json().items() if name in shared}
+
+
+def _line(name: str, value: Any) -> str:
+    if isinstance(value, float):
+        return f"{name}: {value:f}\n"
+    return f"{name}: {int(value) if isinstance(value, bool) else value}\n"
+
+
+def _parameters(settings: dict[str, Any], of_features: bool) -> list[str]:
+    return [
+        _line(TRAINER_NAMES[name], "automatic" if name in SHOWN and not value else value)
+        for name, value in settings.items()
+        if TRAINER_NAMES[name].startswith("feature.") == of_features
+    ]
+
+
+def start(holdout: int, settings: dict[str, Any]) -> list[str]:
+    group = [f"Holdout group: {holdout + 1}\n", "\n"] if holdout >= 0 else []
+    return [*group, "Feature generation\n", "type: CRF1d\n", *_parameters(settings, of_features=True)]
+
+
+def progress(percent: int) -> list[str]:
+    return ["." if percent % 10 else str(percent // 10)]
+
+
+def features(log: TrainingLog) -> list[str]:
+    count = _line("Number of features", log.featgen_num_features)
+    return ["\n", count, f"Seconds required: {log.featgen_seconds:.3f}\n"]
+
+
+def prepared(algorithm: str, settings: dict[str, Any]) -> list[str]:
+    return ["\n", f"{_TITLES[algorithm]}\n", *_parameters(settings, of_features=False), "\n"]
+
+
+def iteration(algorithm: str, entry: dict[str, Any]) -> list[str]:
+    lines = [f"***** {'Epoch' if algorithm == 'l2sgd' else 'Iteration'} #{entry['num']} *****\n"]
+    lines += [_line(title, entry[key]) for key, title in _FIELDS.items() if key in entry]
+    lines.append(f"Seconds required for this iteration: {entry['time']:.3f}\n")
+    if entry["scores"]:
+        lines.append("Performance by label (#match, #model, #ref) (precision, recall, F1):\n")
+        lines += [
+            "    {}: ({}, {}, {}) ({:.4f}, {:.4f}, {:.4f})\n".format(label, *score)
+            for label, score in entry["scores"].items()
+        ]
+        averages = ", ".join(f"{entry[f'avg_{name}']:f}" for name in ("precision", "recall", "f1"))
+        lines.append(f"Macro-average precision, recall, F1: ({averages})\n")
+        for name in ("item", "instance"):
+            share = entry[f"{name}_accuracy"]
+            lines.append(
+                f"{name.title()} accuracy: {share.numerator} / {share.denominator} ({float(share):.4f})\n"
+            )
+    return [*lines, "\n"]
+
+
+def optimized(log: TrainingLog) -> list[str]:
+    seconds = f"Total seconds required for training: {log.training_seconds:.3f}\n"
+    return [f"Stopped by {log.stop_reason}\n", seconds, "\n"]
+
+
+def stored(model: CRFModel, log: TrainingLog) -> list[str]:
+    return [
+        "Storing the model\n",
+        f"Number of active features: {len(model.weights)} ({log.featgen_num_features})\n",
+        f"Number of active attributes: {len(model.extractor.names)}\n",
+        f"Number of active labels: {len(model.labels)}\n",
+        f"Seconds required: {log.storing_seconds:.3f}\n",
+        "\n",
+    ]
