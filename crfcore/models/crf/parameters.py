@@ -36,7 +36,7 @@ class Pairs(NamedTuple):
         ascends = np.ones(len(labels) + 1, bool)
         ascends[1:-1] = labels[1:] > labels[:-1]
         ascends[pairs.offsets] = True
-        if labels.min(initial=0) < 0 or labels.max(initial=0) >= n_labels or not ascends.all():
+        if labels.min(initial=0) < 0 or labels.max(initial=-1) >= n_labels or not ascends.all():
             raise ValueError("a weight is for a label that does not exist, or occurs twice")
         return pairs
 
