@@ -83,7 +83,7 @@ class HMM(SequenceLabeller):
         labels: Iterable[Label] | None = None,
         **params: Any,
     ) -> Self:
-        """The HMM with these probabilities. `symbols` and `labels` name the columns and states, or count from 0.
+        """The HMM with these probabilities. `symbols` and `labels` count from 0 unless they are given.
 
         `params` are the estimator's. Here they default to `warm_start=True, smoothing=0`, so that `fit` runs
         plain Baum-Welch from these probabilities.

@@ -112,7 +112,7 @@ def _expect(
 
 def _impossible(data: TrainingData, logs: Tables) -> ValueError:
     """The error for data that the parameters cannot produce."""
-    mute = np.isneginf(logs.emissions).all(axis=0)[data.symbols]
+    mute = logs.emissions.max(axis=0)[data.symbols] == -np.inf
     if mute.any():
         token = int(mute.argmax())
         symbol = data.alphabet.symbols[data.symbols[token]]

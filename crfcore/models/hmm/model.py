@@ -25,7 +25,7 @@ SUM_TOLERANCE = 1e-5  # float32 parameters are within it
 class HMMModel(Model):
     """`tables` holds probabilities. The unseen symbols' share is divided between their forms by `unseen`.
 
-    Where that share is 0, an unseen symbol makes the likelihood 0, and in tagging it is evidence for no state.
+    Where that share is 0, an unseen symbol makes the likelihood 0, and in tagging it favours no state.
     """
 
     kind = "hmm"

@@ -1,17 +1,19 @@
 """Smoothing, as pseudo-counts that are added to the counts before they become ratios.
 
-They come from the labelled tokens and the symbols' frequencies alone. So they are a fixed Dirichlet prior, under
-which Baum-Welch still never lowers its objective.
+Their sizes follow Good and Turing: what was never seen is about as frequent as what was seen once. They come
+from the labelled tokens and the symbols' frequencies alone, so they are a fixed Dirichlet prior, under which
+Baum-Welch still never lowers its objective.
 """
 
 import numpy as np
 
-from crfcore._arrays import Floats
+from crfcore._arrays import Bools, Floats
 from crfcore.models.hmm.parameters import Tables
-from crfcore.models.hmm.unseen import FormTree
 
-PER_ROW = 1.0  # of the start and of the transitions
-PER_SYMBOL = 0.3
+# These were chosen on the development sets of Resume and AfriBooms.
+LEAST_PER_ROW = 0.1  # of the start and of the transitions
+NEW_STATE_WEIGHT = 2.0
+NEW_STATE_RATE = 0.3  # where no labels show it
 
 
 def state_shares(counts: Tables) -> Floats:
@@ -20,14 +22,26 @@ def state_shares(counts: Tables) -> Floats:
     return totals / totals.sum()
 
 
-def pseudo_counts(labelled: Tables, frequencies: Floats, tree: FormTree, guesses: Floats) -> Tables:
-    """The pseudo-counts at `smoothing=1`. `guesses` has P(state | form) for the forms of `tree`."""
-    shares = state_shares(labelled)
+def pseudo_counts(labelled: Tables, frequencies: Floats, guesses: Floats) -> Tables:
+    """The pseudo-counts at `smoothing=1`. `guesses` has P(state | the symbol's form) by (symbol, state)."""
+    shares, counts = state_shares(labelled), labelled.emissions[:, :-1]
+    start, transitions = (
+        (_once(table).sum(axis=-1, keepdims=True) + LEAST_PER_ROW) * shares for table in labelled[:2]
+    )
     emissions = np.empty_like(labelled.emissions)
-    np.multiply(guesses[tree.paths[-1]].T, PER_SYMBOL, out=emissions[:, :-1])
 
-    # Good-Turing: new symbols are as frequent as those that were seen once, and come from the same states.
-    once = np.flatnonzero(frequencies <= 1)
-    by_state = labelled.emissions[:, once].sum(axis=1) + shares
-    emissions[:, -1] = (frequencies[once].sum() + 1) * by_state / by_state.sum()
-    return Tables(PER_ROW * shares, np.tile(PER_ROW * shares, (len(shares), 1)), emissions)
+    # A known symbol turns up in a new state the more often, the more states it has had.
+    n_states, repeated = np.count_nonzero(counts, axis=0), counts.sum(axis=0) > 1
+    n_new = np.count_nonzero(_once(counts) & repeated)
+    rate = (NEW_STATE_WEIGHT * n_new + NEW_STATE_RATE) / (n_states[repeated].sum() + 1)
+    np.multiply(guesses.T, rate * np.maximum(n_states, 1), out=emissions[:, :-1])
+
+    # Unseen symbols come from the states of the symbols that were seen once.
+    single = np.flatnonzero(_once(frequencies))
+    by_state = counts[:, single].sum(axis=1) + shares
+    emissions[:, -1] = (frequencies[single].sum() + 1) * by_state / by_state.sum()
+    return Tables(start, transitions, emissions)
+
+
+def _once(counts: Floats) -> Bools:
+    return (counts > 0) & (counts <= 1)

@@ -69,7 +69,7 @@ class Training:
             return tree.guesses(counts.emissions[:, :-1], frequencies, state_shares(counts))
 
         guesses = guess(labelled)
-        pseudo = pseudo_counts(labelled, frequencies, tree, guesses)
+        pseudo = pseudo_counts(labelled, frequencies, guesses[tree.paths[-1]])
         prior = Tables(*(self.smoothing * table for table in pseudo))
         if data.is_labelled:
             tables, log.stop_reason = labelled.plus(prior).normalised(), "counted"

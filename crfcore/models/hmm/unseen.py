@@ -83,7 +83,7 @@ class FormTree(NamedTuple):
 
 
 def _rarity(frequencies: Floats) -> Floats:
-    return 1 / np.maximum(frequencies, 1)
+    return 1 / np.sqrt(np.maximum(frequencies, 1))
 
 
 def _towards(counts: Floats, parent: Floats) -> Floats:
