@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from crfcore.estimators.bilstm import BiLSTMCRF as BiLSTMCRF  # not in __all__: it needs torch
     from crfcore.estimators.crf import CRF
     from crfcore.estimators.hmm import HMM
     from crfcore.estimators.loading import load
@@ -14,6 +15,7 @@ __all__ = ["CRF", "HMM", "Template", "backend", "load"]
 
 # Names and submodules load on first use: scikit-learn and torch take seconds to import.
 _HOMES = {
+    "BiLSTMCRF": "estimators.bilstm",
     "CRF": "estimators.crf",
     "HMM": "estimators.hmm",
     "Template": "features.template",

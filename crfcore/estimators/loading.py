@@ -8,6 +8,7 @@ from crfcore.io.model_file import read_model
 
 # Each kind's estimator, imported only when a file needs it.
 ESTIMATORS = {
+    "bilstm": "crfcore.estimators.bilstm:BiLSTMCRF",
     "crf": "crfcore.estimators.crf:CRF",
     "hmm": "crfcore.estimators.hmm:HMM",
 }

@@ -34,6 +34,7 @@ ARRAY_TYPES = ("|u1", "|b1", "<i4", "<i8", "<f4", "<f8")
 
 # Each kind's class, imported only when a file needs it.
 MODELS = {
+    "bilstm": "crfcore.models.bilstm.model:BiLSTMModel",
     "crf": "crfcore.models.crf.model:CRFModel",
     "hmm": "crfcore.models.hmm.model:HMMModel",
 }

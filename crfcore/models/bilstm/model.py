@@ -1,0 +1,110 @@
+"""A trained BiLSTM: its scores, plus those of an optional CRF over the built-in sparse features."""
+
+import copy
+from typing import Any, Self
+
+import numpy as np
+import torch
+
+from crfcore._arrays import Floats
+from crfcore.features.rows import Rows
+from crfcore.lattice.batch import Batch, pad
+from crfcore.models.base import Arrays, Model
+from crfcore.models.bilstm.batches import Rectangle, buckets
+from crfcore.models.bilstm.network import MAX_SIZE, Network, checked_device, torch_threads
+from crfcore.models.bilstm.vocabulary import Text, Vocabulary
+from crfcore.models.crf.model import CRFModel
+from crfcore.models.labels import Label
+from crfcore.models.state import checked_array
+
+BATCH_CELLS = 2048
+
+
+class BiLSTMModel(Model):
+    """`chain` is the (transitions, start, end) on top of the network: all zeros for the plain BiLSTM."""
+
+    kind = "bilstm"
+    chunk_tokens = 16_384  # enough to find sequences of similar length
+
+    def __init__(
+        self,
+        labels: list[Label],
+        vocabulary: Vocabulary,
+        network: Network,
+        chain: list[Floats],
+        sparse: CRFModel | None,
+    ) -> None:
+        transitions, start, end = chain
+        total = transitions if sparse is None else transitions + sparse.transitions
+        super().__init__(labels, vocabulary.input, total, start, end)
+        self.vocabulary, self.network, self.chain, self.sparse = vocabulary, network, chain, sparse
+        self.device: Any = "cpu"
+
+    def on(self, device: Any) -> Self:
+        """This model, with its network on `device`."""
+        if device == self.device:
+            return self
+        model = copy.copy(self)
+        model.network, model.device = copy.deepcopy(self.network).to(checked_device(device)), device
+        return model
+
+    def map(self, *args: Any, **kwargs: Any) -> list[Any]:
+        with torch_threads(1):  # the chunks are what runs in parallel
+            return super().map(*args, **kwargs)
+
+    def lattice(self, sequences: list[Any], first: int) -> Batch:
+        return self.score(*self.encode(sequences, first))
+
+    def encode(self, sequences: list[Any], first: int = 0) -> tuple[Text, Rows | None]:
+        text = self.vocabulary.encode(sequences, first)
+        return text, None if self.sparse is None else self.sparse.extractor.encode(sequences, first)
+
+    def score(self, text: Text, rows: Rows | None) -> Batch:
+        scores = np.empty((len(text.types), len(self.labels)), np.float32)
+        with torch.inference_mode():
+            for sequences in buckets(np.diff(text.offsets), BATCH_CELLS):
+                tokens, mask = rectangle = Rectangle.of(text.offsets, sequences)
+                scores[tokens[mask]] = self.network(self.vocabulary.inputs(text, rectangle)).numpy(
+                    force=True
+                )[mask]
+        emissions = pad(scores)
+        if self.sparse is not None and rows is not None:
+            emissions += self.sparse.score(rows).emissions
+        return self.batch(emissions, text.offsets)
+
+    def state(self) -> tuple[dict[str, Any], Arrays]:
+        values, arrays = self.vocabulary.state()
+        sparse_values, sparse_arrays = (None, {}) if self.sparse is None else self.sparse.state()
+        return {**values, **self.network.sizes, "sparse": sparse_values}, {
+            **arrays,
+            **dict(zip(("transitions", "start", "end"), self.chain, strict=True)),
+            **{
+                f"network.{name}": value.numpy(force=True)
+                for name, value in self.network.state_dict().items()
+            },
+            **{f"sparse.{name}": array for name, array in sparse_arrays.items()},
+        }
+
+    @classmethod
+    def from_state(cls, labels: list[Label], values: dict[str, Any], arrays: Arrays) -> Self:
+        vocabulary, n_labels = Vocabulary.from_state(values, arrays), len(labels)
+        sizes = values["embedding_size"], values["hidden_size"]
+        if not all(type(size) is int and 0 < size <= MAX_SIZE for size in sizes):
+            raise ValueError(f"the network cannot have the sizes {sizes}")
+        network = Network(vocabulary, n_labels, *sizes)
+        weights = {
+            name: torch.from_numpy(checked_array(arrays, f"network.{name}", np.float32, *parameter.shape))
+            for name, parameter in network.named_parameters()
+        }
+        network.load_state_dict(weights, assign=True)
+        shapes = {"transitions": (n_labels, n_labels), "start": (n_labels,), "end": (n_labels,)}
+        chain = [checked_array(arrays, name, np.float64, *shape) for name, shape in shapes.items()]
+        sparse = None
+        if values["sparse"] is not None:
+            own = {
+                name.removeprefix("sparse."): a for name, a in arrays.items() if name.startswith("sparse.")
+            }
+            sparse = CRFModel.from_state(labels, values["sparse"], own)
+            if sparse.input != vocabulary.input:
+                raise ValueError("the sparse features and the network take different input")
+        return cls(labels, vocabulary, network.eval(), chain, sparse)
