@@ -44,9 +44,30 @@ def extension(path):
     )
 
 
+def leave_addresses_unchecked():
+    """`&view[0]` of an empty view reads nothing, yet Cython checks it, and has no directive to say otherwise.
+
+    What is read through such a pointer is AddressSanitizer's to check.
+    """
+    from Cython.Compiler.ExprNodes import AmpersandNode
+
+    generate = AmpersandNode.generate_evaluation_code
+
+    def generate_unchecked(node, code):
+        directives = code.globalstate.directives
+        code.globalstate.directives = {**directives, "boundscheck": False}
+        generate(node, code)
+        code.globalstate.directives = directives
+
+    AmpersandNode.generate_evaluation_code = generate_unchecked
+
+
 def translated_extensions():
     """The modules with their C written under build/. Cython goes by file times and misses new options."""
     options = {"compiler_directives": DIRECTIVES, "shared_utility_qualified_name": SHARED}
+    if CHECKED:
+        leave_addresses_unchecked()
+        options["compiler_directives"] = {**DIRECTIVES, "show_performance_hints": False}
     wanted, record = repr(options), Path("build/cython-options.txt")
     changed = not record.exists() or record.read_text() != wanted
     if changed:
@@ -61,7 +82,7 @@ def flags(msvc, avx2):
     """Never fast-math, since constraints are -inf, and never the build machine's own instruction set."""
     if msvc:
         return ["/O2", "/arch:AVX2"] if avx2 else ["/O2"]
-    chosen = ["-O1", "-g"] if CHECKED else ["-O3", "-g0"]
+    chosen = ["-O1", "-g1"] if CHECKED else ["-O3", "-g0"]
     for flag in ["-mavx2", "-mfma"] if avx2 else []:
         chosen += ["-Xarch_x86_64", flag] if UNIVERSAL else [flag]
     return chosen
