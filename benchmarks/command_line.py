@@ -84,7 +84,7 @@ def main() -> None:
             print(f"| {task} | {usage.seconds:.1f} | {usage.megabytes:.0f} | {100 * f1:.2f} |", flush=True)
 
         print(
-            "\n| `crfcore tag` | one sentence, s | M tokens/s | per CPU second | peak MB | at a tenth the size |"
+            "\n| `crfcore tag` | one sentence, s | M tokens/s | per CPU second | peak MB | at a tenth |"
         )
         print("|---|---|---|---|---|---|")
         for task, raw, output in TAGGING:

@@ -5,7 +5,6 @@ import io
 import json
 import os
 import shlex
-import signal
 import subprocess
 import sys
 from pathlib import Path

@@ -9,17 +9,19 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+from .._threads import thread_count
 from ..io import formats
 from ..io.corpus import Corpus
 from ..io.model_file import read_model
 from ..io.segmented import is_segmentation
-from ..io.text import STANDARD_STREAM, name_of, write_text
+from ..io.text import BLOCK_BYTES, STANDARD_STREAM, name_of, write_text
 from ..io.tokens import UNSPACED
 from ..schemes import detect
 from . import arguments, outputs
 from .console import visible
 from .data import check_format, options_for
 from .labellings import Request, labellings
+from .pipeline import one_ahead, streaming_interpreter
 
 OUTPUTS = ("entities", "words", "columns", "jsonl", "highlight")
 _BY_EXTENSION = {"conll": "columns", "jsonl": "jsonl", "segmented": "words"}
@@ -46,8 +48,10 @@ def run(args: Namespace) -> None:
     arguments.check_output(args.output, args.model, args.data)
     model = read_model(args.model).model
     kind, name = model.input.kind, name_of(args.data)
+    # Longer n-best lists get smaller batches, so that their results fit in memory.
+    block_bytes = args.nbest and max(1024, BLOCK_BYTES // args.nbest)
     options = arguments.reading_options(
-        args, labelled=False, **options_for(model.input, model.labels, args.tokens)
+        args, labelled=False, block_bytes=block_bytes, **options_for(model.input, model.labels, args.tokens)
     )
     format, corpora = formats.scan(
         args.data, args.format or ("crfsuite" if kind == "attributes" else None), options
@@ -72,18 +76,26 @@ def run(args: Namespace) -> None:
         ),
     }
 
-    def pieces() -> Iterator[str]:
+    def batches() -> Iterator[Corpus]:
         for number, corpus in enumerate(corpus for corpus in corpora if corpus.X):
             if number == 0 and corpus.texts:
                 _check_text(name, corpus, model, format)
-            try:
-                results = labellings(model, corpus.X, request, args.jobs)
-            except ValueError as error:
-                raise ValueError(f"{name}, counting sequences from line {corpus.lines[0]}: {error}") from None
-            text = "".join(render[to](corpus, results))
-            yield visible(text, keep_layout=True) if terminal and to != "highlight" else text
+            yield corpus
 
-    write_text(args.output, pieces(), "utf-8", flush=True)
+    def predict(corpus: Corpus) -> tuple[Corpus, outputs.Results]:
+        try:
+            return corpus, labellings(model, corpus.X, request, args.jobs)
+        except ValueError as error:
+            raise ValueError(f"{name}, counting sequences from line {corpus.lines[0]}: {error}") from None
+
+    # Reading ahead in a pipe would hold back the answer to a line until the next one came.
+    ahead = thread_count(args.jobs) > 1 and os.path.isfile(args.data)
+    predicted = one_ahead(predict, batches()) if ahead else map(predict, batches())
+    pieces: Iterable[str] = ("".join(render[to](*batch)) for batch in predicted)
+    if terminal and to != "highlight":
+        pieces = (visible(piece, keep_layout=True) for piece in pieces)
+    with streaming_interpreter():
+        write_text(args.output, pieces, "utf-8", flush=True)
 
 
 def _default_output(path: str, format: str, labels: list[Any], has_entities: bool, terminal: bool) -> str:

@@ -36,9 +36,11 @@ class Options:
     n_columns: int | None = None
     #: Predictions, unlike gold labels, may well be all alike.
     predictions: bool = False
+    #: How much of a streamed file makes one corpus.
+    block_bytes: int | None = None
 
     def blocks(self, path: Path) -> Blocks:
-        return read_blocks(path, self.encoding, None if self.labelled else MAX_STREAMED)
+        return read_blocks(path, self.encoding, None if self.labelled else MAX_STREAMED, self.block_bytes)
 
 
 @dataclass

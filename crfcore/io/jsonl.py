@@ -12,19 +12,16 @@ from typing import Any
 from ..schemes import to_spans
 from .character_spans import parse_spans, to_tags
 from .corpus import Blocks, Corpus, Options, Sequences, rows_of, whole
+from .json_records import Record, Records, records_in
 from .labels import CHOOSE_LABELS, check_tags, named
-from .text import Path, excerpt, fault, name_of, numbered_lines, write_text
+from .text import Path, excerpt, fault, name_of, write_text
 from .tokens import splitter, starts_in, usual_tokens
-
-Record = dict[str, Any]
-Records = list[tuple[int, Record]]
 
 _TOKEN_KEYS = ("tokens", "words", "token", "chars", "characters", "sentence", "text")
 _TAG_KEYS = ("ner_tags", "tags", "labels", "label", "ner", "tag", "pos_tags", "upos", "chunk_tags")
 _TEXT_KEYS = ("text", "data", "content", "sentence")
 _SPAN_KEYS = ("entities", "ents", "spans", "label", "labels", "annotations")
 _LINES_SHOWN = 10
-_SPACE = re.compile(r"[\s\ufeff]*")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -88,7 +85,7 @@ dumps = json.JSONEncoder(ensure_ascii=False).encode
 
 
 def scan(name: str, blocks: Blocks, options: Options) -> Iterator[Corpus]:
-    batches: Iterable[Records] = _records(name, blocks)
+    batches: Iterable[Records] = records_in(name, blocks)
     if options.labelled:
         batches = [list(chain.from_iterable(batches))]
     for records in filter(None, batches):
@@ -103,73 +100,6 @@ def scan(name: str, blocks: Blocks, options: Options) -> Iterator[Corpus]:
             wanted = repr(options.token_column) if options.token_column else '"tokens" or "text"'
             problem = f"expected {wanted} among the keys {excerpt(list(records[0][1]))}"
             raise fault(name, records[0][0], f"{problem}; name the key with --token-column")
-
-
-def _records(name: str, blocks: Blocks) -> Iterator[Records]:
-    """The records of each block. A file laid out over lines in another way is parsed whole."""
-    blocks, started = iter(blocks), False
-    for block in blocks:
-        records: Records = []
-        for number, line in numbered_lines(*block):
-            if line := line.lstrip("\ufeff").strip():
-                if not started and (line[-1] in "[{," or line == "[" or line.startswith("[{")):
-                    yield list(_document(name, block[0], "".join(text for _, text in chain([block], blocks))))
-                    return
-                started = True
-                records += _document(name, number, line)
-        yield records
-
-
-def _document(name: str, number: int, text: str) -> Iterator[tuple[int, Record]]:
-    """The records among the JSON values of a text, and in an array of them, with their lines."""
-    position = counted = 0
-    in_array = False
-    line = number
-    while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        line += text.count("\n", counted, position)
-        counted = position
-        if in_array and text[position] in ",]":
-            in_array = text[position] == ","
-            position += 1
-        elif not in_array and re.match(r"\[\s*[{\[\]]", text[position : position + 200]):
-            in_array = True
-            position += 1
-        else:
-            try:
-                value, position = _decode(text, position)
-            except json.JSONDecodeError as error:
-                problem = f"not valid JSON at column {error.colno}: {error.msg}"
-                raise fault(name, number + error.lineno - 1, problem) from None
-            except (RecursionError, ValueError):
-                raise fault(name, line, "the JSON is nested too deeply, or holds a huge number") from None
-            if isinstance(value, list) and len(value) == 2 and isinstance(value[1], dict):
-                value = {"text": value[0], **value[1]}  # spaCy's training pairs
-            if not isinstance(value, dict):
-                raise fault(name, line, f"expected a JSON object, found {excerpt(value)}")
-            yield line, value
-    if in_array:
-        raise fault(name, line, "the array that holds the records does not end")
-
-
-def _without_repeats(pairs: list[tuple[str, Any]]) -> Record:
-    record = dict(pairs)
-    return record if len(record) == len(pairs) else _merged(pairs)
-
-
-def _merged(pairs: list[tuple[str, Any]]) -> Record:
-    """A key that is given twice keeps both its lists, where JSON would drop the first in silence."""
-    record: Record = {}
-    for key, value in pairs:
-        earlier = record.get(key)
-        if isinstance(earlier, list) and isinstance(value, list) and earlier != value:
-            value = earlier + value
-        elif isinstance(earlier, dict) and isinstance(value, dict):
-            value = _merged([*earlier.items(), *value.items()])
-        record[key] = value
-    return record
-
-
-_decode = json.JSONDecoder(object_pairs_hook=_without_repeats).raw_decode
 
 
 def _is_strings(value: Any) -> bool:

@@ -34,14 +34,16 @@ def excerpt(value: object, limit: int = 60) -> str:
     return shown if len(shown) <= limit else shown[:limit] + "..."
 
 
-def read_blocks(path: Path, encoding: str, max_line: int | None = None) -> Iterator[tuple[int, str]]:
+def read_blocks(
+    path: Path, encoding: str, max_line: int | None = None, block_bytes: int | None = None
+) -> Iterator[tuple[int, str]]:
     """Whole lines, each ending in ``\\n``, with the number of the first, as soon as they have arrived."""
     name = name_of(path)
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(_known(encoding))(), translate=True)
     number = 1
     pieces: list[str] = []
     waiting = 0
-    for data in _read_bytes(path):
+    for data in _read_bytes(path, block_bytes or BLOCK_BYTES):
         try:
             text = decoder.decode(data, final=not data)
         except UnicodeError as error:
@@ -95,7 +97,7 @@ def write_text(path: Path, pieces: Iterable[str], encoding: str, flush: bool = F
         file.flush()
 
 
-def _read_bytes(path: Path) -> Iterator[bytes]:
+def _read_bytes(path: Path, size: int) -> Iterator[bytes]:
     """The bytes of a file in blocks, then one empty block."""
     with ExitStack() as stack:
         file: Any
@@ -106,9 +108,9 @@ def _read_bytes(path: Path) -> Iterator[bytes]:
         else:
             file = stack.enter_context(open(path, "rb"))
         # A pipe is read as its data arrives, so that a typed line gets its answer.
-        read = file.read if file.seekable() else file.read1
+        read = file.read if _gzipped(path) else file.read1
         try:
-            while data := read(BLOCK_BYTES):
+            while data := read(size):
                 yield data
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise ValueError(f"{name_of(path)}: damaged, or not gzipped ({error})") from None

@@ -29,12 +29,12 @@ _WORD = rf"""
 
 @cache
 def _word_pattern() -> re.Pattern[str]:
-    return re.compile(_WORD, re.VERBOSE)
+    return re.compile(rf"\s*+({_WORD})", re.VERBOSE)
 
 
 def split_words(text: str) -> list[str]:
     """Words as treebanks have them: punctuation stands alone, and so do ``'s`` and ``n't``."""
-    return _word_pattern().findall(text)
+    return _word_pattern().findall(text.rstrip())
 
 
 SPLITTERS: dict[str, Callable[[str], list[str]]] = {
