@@ -1,6 +1,6 @@
 """Passive-aggressive learning (Crammer, Dekel, Keshet, Shalev-Shwartz and Singer, 2006).
 
-Where the best path is wrong, take the perceptron's step, times the tau that puts the gold path a margin ahead:
+Where the best path is wrong, take the perceptron's step times a tau that puts the gold path a margin ahead:
 
     PA       tau = loss / |delta|^2
     PA-I     tau = min(c, loss / |delta|^2)

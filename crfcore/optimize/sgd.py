@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from crfcore._arrays import Floats
+from crfcore._arrays import Floats, Ints
 from crfcore.optimize.online import OnlineTrainer, squares
+
+MISSES = 2
 
 
 class SGD(OnlineTrainer):
@@ -45,28 +47,34 @@ class SGD(OnlineTrainer):
     def _calibrate(self) -> float:
         """The rate whose pass over a sample has the lowest loss.
 
-        Trials go up from `calibration_eta` for as long as they beat standing still, and then down from it.
+        Trials go up from `calibration_eta` while they beat standing still, and then down from it. The loss is
+        a valley in the rate, so a direction also ends after MISSES trials in a row that are not the best.
         """
-        first, factor, n_samples, n_candidates, max_trials = (
-            self.settings[f"calibration_{name}"]
-            for name in ("eta", "rate", "samples", "candidates", "max_trials")
-        )
-        sample = self.random.permutation(self.problem.visits)[:n_samples]
-        fraction = len(sample) / len(self.problem.visits)
-        standing = self.visit(sample, learn=False) + fraction * self.penalty(self.w)
-        losses: dict[float, float] = {}
-        eta, rising, n_wanted = first, True, n_candidates
-        for _ in range(max(1, max_trials - 1)):
-            self._start(eta)
-            # A trial that is lost already is cut short: wild weights are slow, since they need log space.
-            loss = self.visit(sample, learn=True, limit=max(standing, min(losses.values(), default=math.inf)))
-            with np.errstate(invalid="ignore", over="ignore"):
-                loss += fraction * self.penalty(self.learner.weights())
-            losses[eta] = loss if math.isfinite(loss) else math.inf
-            n_wanted -= loss < standing
-            if rising and not (loss < standing and n_wanted):
-                eta, rising, n_wanted = first, False, n_candidates
-            eta = eta * factor if rising else eta / factor
-            if not n_wanted or not 0 < eta < math.inf:
-                break
-        return min(losses, key=losses.__getitem__)
+        first, factor = self.settings["calibration_eta"], self.settings["calibration_rate"]
+        sample = self.random.permutation(self.problem.visits)[: self.settings["calibration_samples"]]
+        standing = self.visit(sample, learn=False) + self._share_of_penalty(self.w, sample)
+        best, lowest, n_left = first, math.inf, max(1, self.settings["calibration_max_trials"] - 1)
+        for eta, rising in ((first, True), (first / factor, False)):
+            n_wanted, n_misses = self.settings["calibration_candidates"], 0
+            while n_left and n_wanted and n_misses < MISSES and 0 < eta < math.inf:
+                loss = self._trial(eta, sample, limit=min(lowest, 2 * standing))
+                n_left, n_misses = n_left - 1, n_misses + 1
+                if loss <= lowest:
+                    best, lowest, n_misses = eta, loss, 0
+                if lowest < standing:
+                    n_wanted -= 1
+                elif rising:
+                    break
+                eta = eta * factor if rising else eta / factor
+        return best
+
+    def _trial(self, eta: float, sample: Ints, limit: float) -> float:
+        """A trial that has lost is cut short: wild weights are slow, since they need log space."""
+        self._start(eta)
+        loss = self.visit(sample, learn=True, limit=limit)
+        with np.errstate(invalid="ignore", over="ignore"):
+            loss += self._share_of_penalty(self.learner.weights(), sample)
+        return loss if math.isfinite(loss) else math.inf
+
+    def _share_of_penalty(self, w: Floats, sample: Ints) -> float:
+        return self.penalty(w) * len(sample) / len(self.problem.visits)
