@@ -8,13 +8,13 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from crfcore._arrays import Floats
+from crfcore._arrays import Bools, Floats
 from crfcore._threads import Pool
 from crfcore.models.crf.data import TrainingData, roles
 from crfcore.models.crf.likelihood import Dataset, Likelihood
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.online import online_trainer
-from crfcore.models.crf.parameters import Layout, Selection, count_features
+from crfcore.models.crf.parameters import Counts, Layout, Selection, count_features
 from crfcore.models.development import DevelopmentLabels
 from crfcore.models.labels import aligned
 from crfcore.optimize import lbfgs
@@ -60,9 +60,9 @@ class Training:
         """`read` is called here, so that the rows can be freed once the trainer has compiled them."""
         started = time.perf_counter()
         extractor, labels, dataset = data = read()
-        check_gold(dataset.targets.ids, dataset.rows.offsets, labels, self.scheme)
+        n_partial = self._check_labels(data)
         layout, w, frequencies = self._choose_weights(data)
-        log = TrainingLog(n_partial_tokens=dataset.targets.n_partial, featgen_num_features=layout.size)
+        log = TrainingLog(n_partial_tokens=n_partial, featgen_num_features=layout.size)
 
         def model_at(w: Floats) -> CRFModel:
             return CRFModel(labels, extractor, layout, w.astype(np.float64)).with_scheme(self.scheme)
@@ -78,12 +78,25 @@ class Training:
             del trainer
         return model_at(w).pruned().with_scheme(self.scheme), log
 
+    def _check_labels(self, data: TrainingData) -> int:
+        """Check the labels against the scheme, and return how many tokens have no single one."""
+        check_gold(data.dataset.targets.ids, data.dataset.rows.offsets, data.labels, self.scheme)
+        return data.dataset.targets.n_partial
+
+    def _count(
+        self, data: TrainingData, is_edge: Bools
+    ) -> tuple[tuple[Counts, Counts, Counts], Floats | None]:
+        """The features' counts, and each dense column's sum of squares."""
+        rows, targets, weights, _ = data.dataset
+        counts = count_features(rows, targets.ids, len(data.labels), is_edge, weights)
+        return counts, None if rows.dense is None else np.einsum("td,td->d", rows.dense, rows.dense)
+
     def _choose_weights(self, data: TrainingData) -> tuple[Layout, Floats, Floats]:
         """The layout, the starting weights, and the weights' frequencies."""
-        extractor, labels, (rows, targets, weights, dense_ids) = data
+        extractor, labels, dense_ids = data.extractor, data.labels, data.extractor.dense_ids
         is_state, is_edge = roles(extractor, self.edge_features)
-        counts = count_features(rows, targets.ids, len(labels), is_edge, weights)
-        dense = np.unique(dense_ids) if rows.dense is not None else dense_ids[:0]
+        counts, squares = self._count(data, is_edge)
+        dense = np.unique(dense_ids) if squares is not None else dense_ids[:0]
         plain = extractor.template is None or extractor.template.has_transitions
         selection = Selection(*(self.settings[name] for name in Selection._fields))
         layout = selection.layout(counts, len(labels), is_state, dense, plain)
@@ -99,8 +112,8 @@ class Training:
             layout, w = Layout.from_keys(keys, *shape), np.zeros(len(keys))
             w[np.searchsorted(keys, old)] = self.previous.weights
         frequencies = layout.frequencies(counts)
-        if rows.dense is not None:
-            squares = np.einsum("td,td->d", rows.dense, rows.dense) / len(labels)
+        if squares is not None:
+            squares = squares / len(labels)
             frequencies[layout.state.offsets[dense_ids, None] + np.arange(len(labels))] += squares[:, None]
         return layout, w, frequencies
 

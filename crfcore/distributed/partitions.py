@@ -1,0 +1,219 @@
+"""What runs on the workers. A partition is read, counted, and then kept as a term of the likelihood.
+
+It keeps its own attribute ids and sees only the weights of its own attributes, so its cost does not grow with
+the model. Each step depends on its arguments alone, which lets Dask redo it when a worker is lost.
+"""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from crfcore._arrays import Bools, Floats, Ints, offsets_of
+from crfcore._threads import Pool
+from crfcore.distributed.names import ids_in
+from crfcore.features.columns import Columns
+from crfcore.features.extractor import Extractor, extract
+from crfcore.features.inputs import Input, length_of, read_into
+from crfcore.features.strings import StringTable
+from crfcore.features.template import Template
+from crfcore.models.crf.likelihood import Dataset, Likelihood
+from crfcore.models.crf.parameters import Counts, Layout, Pairs, count_features
+from crfcore.models.labels import Label, LabelEncoder, Targets, aligned
+from crfcore.schemes import Grammar
+from crfcore.schemes.detection import describe_ill_formed
+from crfcore.schemes.flat import UNLABELLED
+
+
+@contextmanager
+def in_partition(index: int) -> Iterator[None]:
+    """Say in errors which partition it is; their sequence numbers count from its start."""
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        error.args = (f"partition {index} of the bag: {error}",)
+        raise
+
+
+@dataclass(frozen=True)
+class Summary:
+    """What the driver needs to know of a partition, apart from its attribute names."""
+
+    input: Input
+    template: Template | None
+    vectors: dict[str, int]
+    labels: list[Label]
+    n_tokens: int
+    n_entries: int
+    n_partial: int
+    is_dense: bool
+    n_long: int  # tokens of more than one character
+    longest: int
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """The attributes and labels of the whole bag."""
+
+    names: StringTable
+    labels: list[Label]
+
+
+@dataclass(repr=False)
+class Part:
+    """A partition that has been read, with its own numbering of attributes and labels."""
+
+    summary: Summary
+    names: StringTable
+    dataset: Dataset
+
+    def __sizeof__(self) -> int:
+        return _size_of(self.dataset) + 40 * len(self.names)
+
+    def join(self, vocabulary: Vocabulary, expected: Summary) -> tuple[Dataset, Ints]:
+        """The data with the bag's label ids, and the bag's id of each attribute."""
+        ids = ids_in(vocabulary.names, self.names, False)
+        if self.summary != expected or (ids < 0).any():
+            raise ValueError("a partition of the bag gave other data when it was computed again")
+        numbers = {label: number for number, label in enumerate(vocabulary.labels)}
+        new = np.array([*map(numbers.get, self.summary.labels), UNLABELLED], np.int32)
+        labels, choices = self.dataset.targets
+        targets = Targets(new[labels], np.column_stack([choices[:, 0], new[choices[:, 1]]]))
+        return self.dataset._replace(targets=targets), ids
+
+
+def read(pairs: Iterable[Any], template: Template | None, like: Extractor | None) -> list[Part | None]:
+    """A bag's partition with one Part, or None if it has no token. `like` fixes the kind of input."""
+    pairs = list(pairs)
+    for index, pair in enumerate(pairs):
+        if not isinstance(pair, tuple | list) or len(pair) != 2:
+            raise ValueError(f"element {index} must be a (sequence, labels) pair, not {pair!r:.60}")
+    label_rows: list[Any] = []
+    X, y = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
+    sequences = list(aligned(X, y, label_rows, None if like is None else like.input))
+    if not any(map(length_of, sequences)):
+        return [None]
+    if like is None:
+        extractor, rows = extract(iter(sequences), template)
+    else:
+        extractor = like.restricted()
+        rows = extractor.encode(sequences, grow=True)
+    tokens = Columns(extractor.input.n_columns)
+    if extractor.template is not None:
+        read_into(tokens, sequences, 0, extractor.input)
+    encoder = LabelEncoder()
+    targets = encoder.targets(label_rows)
+    summary = Summary(
+        extractor.input,
+        extractor.template,
+        extractor.vectors,
+        encoder.labels,
+        n_tokens=len(targets.ids),
+        n_entries=len(rows.sparse.ids),
+        n_partial=targets.n_partial,
+        is_dense=rows.dense is not None,
+        n_long=tokens.n_long,
+        longest=tokens.longest,
+    )
+    return [Part(summary, extractor.names, Dataset(rows, targets, None, extractor.dense_ids))]
+
+
+def summary_of(parts: list[Part | None]) -> Summary | None:
+    return None if parts[0] is None else parts[0].summary
+
+
+def names_of(parts: list[Part]) -> StringTable:
+    return parts[0].names
+
+
+def check_entities(
+    parts: list[Part], vocabulary: Vocabulary, expected: Summary, scheme: str
+) -> tuple[int, int, str]:
+    """The number of ill-formed gold entities, the number of all, and a message about the first."""
+    data, grammar = parts[0].join(vocabulary, expected)[0], Grammar(vocabulary.labels, scheme)
+    labels, offsets = data.targets.ids.astype(np.intp), np.asarray(data.rows.offsets, np.int64)
+    n_entities = len(grammar.spans(labels, offsets)[0])
+    share, message = describe_ill_formed(grammar, labels, offsets)
+    return round(share * n_entities), n_entities, message
+
+
+class Census(NamedTuple):
+    """A partition's feature counts, keyed by the bag's ids."""
+
+    state: Counts
+    edge: Counts
+    transitions: Counts
+    squares: Counts  # of the values in each dense column
+
+
+def count(parts: list[Part], vocabulary: Vocabulary, expected: Summary, is_edge: Bools) -> Census:
+    data, ids = parts[0].join(vocabulary, expected)
+    ids, n_labels, dense = ids.astype(np.int64), len(vocabulary.labels), data.rows.dense
+    state, edge, transitions = count_features(data.rows, data.targets.ids, n_labels, is_edge[ids], None)
+
+    def renumbered(counts: Counts, size: int) -> Counts:
+        return counts._replace(keys=ids[counts.keys // size] * size + counts.keys % size)
+
+    squares = Counts(ids[:0], np.empty(0))
+    if dense is not None:
+        squares = Counts(ids[data.dense_ids], np.einsum("td,td->d", dense, dense))
+    return Census(renumbered(state, n_labels), renumbered(edge, n_labels**2), transitions, squares)
+
+
+class Term:
+    """One partition's share of the likelihood. `places` says where its weights are in the model's vector."""
+
+    def __init__(self, parts: list[Part], vocabulary: Vocabulary, expected: Summary, layout: Layout) -> None:
+        self.dataset, ids = parts[0].join(vocabulary, expected)
+        (state, in_state), (edge, in_edge) = _take(layout.state, ids), _take(layout.edge, ids)
+        self.layout = Layout(layout.n_labels, state, edge, layout.transitions)
+        in_transitions = np.arange(layout.size - len(layout.transitions), layout.size)
+        self.places = np.concatenate([in_state, len(layout.state.labels) + in_edge, in_transitions])
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return Likelihood(self.dataset, self.layout, Pool(1))
+
+    def precision(self) -> tuple[Any, float]:
+        return self.likelihood.dtype, self.likelihood.noise
+
+    def __call__(self, w: Floats) -> tuple[float, Floats]:
+        if w.dtype == np.float64 and self.likelihood.dtype == np.float32:
+            self.likelihood.use_float64()
+        loss, gradient = self.likelihood(w[self.places].astype(self.likelihood.dtype, copy=False))
+        return loss, gradient[: len(self.places)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Dask may move a term, or spill it to disk; its compiled form is then built again."""
+        return {name: value for name, value in vars(self).items() if name != "likelihood"}
+
+    def __sizeof__(self) -> int:
+        return 2 * _size_of(self.dataset) + 4 * self.places.nbytes
+
+
+def evaluate(w: Floats, n_threads: int, *terms: Term) -> tuple[float, Floats]:
+    """The loss and the gradient of all the terms on one worker."""
+    with Pool(n_threads) as pool:
+        results = pool.map(lambda term: term(w), terms)
+    total = np.zeros(len(w))
+    with np.errstate(invalid="ignore", over="ignore"):  # the line search backs away from overflow
+        for term, (_, gradient) in zip(terms, results, strict=True):
+            np.add.at(total, term.places, gradient.astype(np.float64, copy=False))
+        return sum(loss for loss, _ in results), total.astype(w.dtype, copy=False)
+
+
+def _take(pairs: Pairs, attributes: Ints) -> tuple[Pairs, Ints]:
+    """The pairs of some attributes, and the place of each among all pairs."""
+    starts = pairs.offsets[attributes]
+    sizes = pairs.offsets[attributes + 1] - starts
+    offsets = offsets_of(sizes)
+    places = np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
+    return Pairs(offsets, pairs.labels[places]), places
+
+
+def _size_of(data: Dataset) -> int:
+    arrays = (*data.rows.sparse, data.rows.dense, *data.targets)
+    return sum(array.nbytes for array in arrays if array is not None)
