@@ -117,18 +117,19 @@ cdef class DesignMatrix:
             self.move_entries(&table[0, 0], &gradient[0], 0, self.cells.shape[0], True)
 
 
-def subtract_gold(
-    real[:, ::1] marginals, const real[:, ::1] scores, const int32_t[::1] labels, const double[::1] weights,
-):
-    """Turn marginals into the scores' gradient, and return the gold labels' total score.
-
-    `weights` has one for each token, or is None.
-    """
+def gold_score(const real[:, ::1] scores, const int32_t[::1] labels, const double[::1] weights):
+    """The total score of each token's label. `weights` has one for each token, or is None."""
     cdef Py_ssize_t t
-    cdef double weight, total = 0
+    cdef double total = 0
     with nogil:
         for t in range(labels.shape[0]):
-            weight = 1 if weights is None else weights[t]
-            total += weight * scores[t, labels[t]]
-            marginals[t, labels[t]] -= weight
+            total += (1 if weights is None else weights[t]) * scores[t, labels[t]]
     return total
+
+
+def subtract_gold(real[:, ::1] marginals, const int32_t[::1] labels, const double[::1] weights):
+    """Turn marginals into the gradient of the loss by the scores."""
+    cdef Py_ssize_t t
+    with nogil:
+        for t in range(labels.shape[0]):
+            marginals[t, labels[t]] -= 1 if weights is None else weights[t]

@@ -19,6 +19,7 @@ cdef struct Workspace:
     real* e  # likewise; the backward pass turns it into v
     real* r
     real* b  # ROWS rows
+    real* marginals  # for a group, where they are to replace the emissions once found exact; or NULL
     real* padding  # added to a row of emissions, it hides the spare lanes
     double* pairs  # the sum over tokens of the outer products a[t - 1] v[t], by kind; or NULL
 
@@ -30,6 +31,7 @@ cdef Workspace workspace_for(Py_ssize_t n_tokens, Transitions transitions, bint 
     work.b, work.padding = arena.reals(ROWS * width), arena.reals(width)
     for j in range(width):
         work.padding[j] = 0 if j < transitions.n_labels else -INFINITY
+    work.marginals = NULL
     work.pairs = <double*>memset(arena.take(size), 0, size) if pairs else NULL
     return work
 
@@ -134,6 +136,7 @@ cdef void backward(
 ) noexcept nogil:
     cdef real* b[ROWS]
     cdef real* v[ROWS]
+    cdef real* marginals[ROWS]
     cdef vec[ROWS] b_total
     cdef Py_ssize_t t, s, j, n, row, n_started = 0, width = lattice.width
     cdef const real* matrix
@@ -141,6 +144,10 @@ cdef void backward(
         n = longer_than(group, t)
         for s in range(n_started, n):
             b_total[s] = v_all(0)
+            if work.marginals != NULL:
+                marginals[s] = work.marginals + group.row[s] * width
+            else:
+                marginals[s] = NULL if out.marginals == NULL else out.marginals + group.start[s] * width
             for j in range(width):
                 work.b[s * width + j] = work.r[group.row[s] + t] if j < lattice.n_labels else 0
         n_started = n
@@ -149,7 +156,7 @@ cdef void backward(
             b[s], v[s] = work.b + s * width, work.e + row * width
             b_total[s] = v_add(b_total[s], backward_row(
                 work.a + row * width, b[s], v[s], work.r[row - 1] if t else 0,
-                NULL if out.marginals == NULL else out.marginals + (group.start[s] + t) * width,
+                NULL if marginals[s] == NULL else marginals[s] + t * width,
                 1 if out.weights == NULL else out.weights[group.sequence[s]], width,
             ))
         if t:
@@ -213,7 +220,13 @@ cdef int group_posteriors(
     for s in range(group.size):
         if not exact[s]:
             log_space_posteriors(lattice, transitions, group.sequence[s], group.start[s], group.length[s], out)
-        elif out.log_alpha != NULL:
+            continue
+        if work.marginals != NULL:
+            memcpy(
+                out.marginals + group.start[s] * width, work.marginals + group.row[s] * width,
+                group.length[s] * width * sizeof(real),
+            )
+        if out.log_alpha != NULL:
             for j in range(group.length[s] * width):
                 out.log_alpha[group.start[s] * width + j] = log(work.a[group.row[s] * width + j])
     return 0
@@ -226,7 +239,8 @@ def forward_backward(
 ):
     """Return each sequence's log Z, and fill in those of the Posteriors that are given.
 
-    `counts` and `log_alpha` need `marginals`. A sequence with no path has log Z = -inf and marginals of 0.
+    `counts` and `log_alpha` need `marginals`, which may be `emissions` itself. A sequence with no path has
+    log Z = -inf and marginals of 0.
     """
     cdef Arena arena = Arena()
     cdef Lattice lattice = lattice_of(emissions, transitions, kinds)
@@ -239,6 +253,8 @@ def forward_backward(
     out.counts = NULL if counts is None else &counts[0, 0, 0]
     out.log_alpha = NULL if log_alpha is None else &log_alpha[0, 0]
     out.weights = NULL if weights is None else <double*>&weights[0]
+    if out.marginals == lattice.emissions:
+        work.marginals = arena.reals(groups.most_tokens * lattice.width)
     cdef Group group
     with nogil:
         while next_group(&groups, &group):

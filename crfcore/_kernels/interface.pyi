@@ -26,7 +26,8 @@ class DesignMatrix:
     def score(self, w: Floats, table: Floats) -> None: ...
     def add_gradient(self, table: Floats, gradient: Floats) -> None: ...
 
-def subtract_gold(marginals: Floats, scores: Floats, labels: Ints, weights: Floats | None) -> float: ...
+def gold_score(scores: Floats, labels: Ints, weights: Floats | None) -> float: ...
+def subtract_gold(marginals: Floats, labels: Ints, weights: Floats | None) -> None: ...
 
 class Transitions:
     n_kinds: int
@@ -71,9 +72,10 @@ class Sum(IntEnum):
     ABSOLUTES = 2
     ACTIVE = 3
     CHANGE = 4
-    TRIAL_SLOPE = 5
-    GRADIENT_SQUARES = 6
-    PRODUCTS = 7
+    STEP_SQUARES = 5
+    TRIAL_SLOPE = 6
+    GRADIENT_SQUARES = 7
+    PRODUCTS = 8
 
 class QuasiNewtonVectors:
     w: Floats

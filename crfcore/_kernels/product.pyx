@@ -3,7 +3,8 @@
 #     out[r, j] = sum over k of a[r][k * a_step] * b[k, j]        (forward, backward, expected counts)
 #     out[r, j] = max over k of a[r][k * a_step] + b[k, j]        (Viterbi)
 #
-# Each output adds its terms in the order of k, so a row's result does not depend on the rows beside it.
+# Each output adds its terms in one fixed order, so a row's result does not depend on the rows beside it. The
+# order is downwards: rare labels have high numbers, and float32 would drop small terms that came last.
 
 cdef enum:
     ROWS = 4  # with three vectors across, a tile fills twelve of x86's sixteen registers
@@ -20,7 +21,7 @@ cdef inline void tile(
     for r in range(n_rows):
         for v in range(n_vectors):
             total[r][v] = v_all(-INFINITY if max_plus else 0)
-    for k in range(depth):
+    for k in range(depth - 1, -1, -1):
         for r in range(n_rows):
             factor = v_all(a[r][k * a_step])
             for v in range(n_vectors):

@@ -15,6 +15,7 @@ cpdef enum Sum:  # columns of `sums`
     ABSOLUTES  # |trial|
     ACTIVE  # trial weights that are not 0
     CHANGE  # v . (trial - w)
+    STEP_SQUARES  # (trial - w) . (trial - w)
     TRIAL_SLOPE  # trial v . d
     GRADIENT_SQUARES  # trial v . trial v
     PRODUCTS  # for each row of the history, its products with the newest y and with scale * trial v
@@ -90,10 +91,10 @@ cdef class QuasiNewtonVectors:
     def step(self, Py_ssize_t first, Py_ssize_t last, real size):
         """trial = w + size * direction. With c1, a weight that would cross 0 stops there."""
         cdef Py_ssize_t block, k, j
-        cdef vec w, x, squares, absolutes, active, change
+        cdef vec w, x, squares, absolutes, active, change, moved
         with nogil:
             for block in range(first, last):
-                squares = absolutes = active = change = v_all(0)
+                squares = absolutes = active = change = moved = v_all(0)
                 for k in range(BLOCK // LANES):
                     j = block * BLOCK + k * LANES
                     w = v_load(&self.w[j])
@@ -103,9 +104,12 @@ cdef class QuasiNewtonVectors:
                     v_store(&self.trial[j], x)
                     squares, absolutes = v_fma(x, x, squares), v_add(absolutes, v_abs(x))
                     active = v_add(active, v_keep(v_all(1), v_abs(x), v_all(0)))
-                    change = v_fma(pseudo_gradient(v_load(&self.gradient[j]), w, self.c1), v_sub(x, w), change)
+                    x = v_sub(x, w)
+                    change = v_fma(pseudo_gradient(v_load(&self.gradient[j]), w, self.c1), x, change)
+                    moved = v_fma(x, x, moved)
                 self.sums[block, <int>SQUARES], self.sums[block, <int>ABSOLUTES] = v_total(squares), v_total(absolutes)
                 self.sums[block, <int>ACTIVE], self.sums[block, <int>CHANGE] = v_total(active), v_total(change)
+                self.sums[block, <int>STEP_SQUARES] = v_total(moved)
 
     def measure(
         self, Py_ssize_t first, Py_ssize_t last, const real[::1] loss_gradient, Py_ssize_t pair, Py_ssize_t n_pairs,
@@ -127,8 +131,11 @@ cdef class QuasiNewtonVectors:
                     g = v_fma(v_all(2 * self.c2), x, g)
                     v = pseudo_gradient(g, x, self.c1)
                     v_store(&self.trial_gradient[j], g)
-                    v_store(s + k * LANES, v_div(v_sub(x, v_load(&self.w[j])), scale))
-                    v_store(y + k * LANES, v_mul(v_sub(g, v_load(&self.gradient[j])), scale))
+                    x, g = v_sub(x, v_load(&self.w[j])), v_sub(g, v_load(&self.gradient[j]))
+                    if self.c1:  # the curvature of weights that stay at 0 would only mislead
+                        g = v_keep(g, v_abs(x), v_all(0))
+                    v_store(s + k * LANES, v_div(x, scale))
+                    v_store(y + k * LANES, v_mul(g, scale))
                     v_store(scaled_v + k * LANES, v_mul(v, scale))
                     slope, squares = v_fma(v, v_load(&self.direction[j]), slope), v_fma(v, v, squares)
                 self.sums[block, <int>TRIAL_SLOPE] = v_total(slope)

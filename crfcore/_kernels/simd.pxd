@@ -1,5 +1,5 @@
 cdef extern from "simd.h" nogil:
-    ctypedef double real  # or float: the C compiler decides
+    ctypedef double real  # or float, which Cython cannot know: never mix it with a double in `a if c else b`
     ctypedef struct vec:
         pass
     const Py_ssize_t LANES

@@ -72,5 +72,7 @@ cdef class Transitions:
             for i in range(self.n_labels):
                 for j in range(self.n_labels):
                     potential = self.potentials[i * self.width + j]
-                    out[i, j] = log(potential) + self.shifts[0] if potential else self.scores[i * self.width + j]
+                    out[i, j] = self.scores[i * self.width + j]
+                    if potential:
+                        out[i, j] = log(potential) + self.shifts[0]
         return out.base

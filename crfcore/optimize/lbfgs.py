@@ -11,6 +11,8 @@ from crfcore._threads import Pool
 from crfcore.lattice.batch import kernels_for
 from crfcore.optimize.line_search import Trial, armijo, wolfe
 
+GROWTH = 3  # a first trial is at most this many times as long as the step before
+BOLDNESS = 1.4  # the usual initial Hessian is too cautious for the many weights of rare features
 BLOCKS_FOR_A_THREAD = 8  # fewer are not worth a hand-off
 
 
@@ -68,7 +70,7 @@ class History:
         for i in reversed(range(len(order))):
             alpha[i] /= sy[i, i]
             alpha[:i] -= alpha[i] * sy[:i, i]
-        gamma = sy[-1, -1] / self.yy[order[-1], order[-1]]
+        gamma = BOLDNESS * sy[-1, -1] / self.yy[order[-1], order[-1]]
         yr = gamma * (self.yv[order] - (self.yy[np.ix_(order, order)] * alpha).sum(1))
         for i in range(len(order)):
             beta[i] = alpha[i] - yr[i] / sy[i, i]
@@ -84,6 +86,12 @@ class LBFGS:
 
     A float32 loss is changed to float64 as soon as its rounding could matter.
     """
+
+    value: float
+    _norm: float
+    _gradient_norm: float
+    _reach: float
+    _sums: Floats
 
     def __init__(self, loss: Loss, w: Floats, scale: Floats, settings: Settings, pool: Pool) -> None:
         self.loss, self.settings, self.pool, self.size = loss, settings, pool, len(w)
@@ -150,7 +158,7 @@ class LBFGS:
         n_blocks = self._vectors.n_blocks
         n = max(1, min(self.pool.n_threads, n_blocks // BLOCKS_FOR_A_THREAD))
         self._ranges = [(n_blocks * i // n, n_blocks * (i + 1) // n) for i in range(n)]
-        trial = self._evaluate(0)
+        trial = self._try(0)
         if self.loss.dtype == np.float32 and not math.isfinite(trial.value + trial.slope):
             self.loss.use_float64()
             return self._start(w)
@@ -160,42 +168,46 @@ class LBFGS:
 
     def _search(self) -> Trial | None:
         coefficients, gamma = self._history.two_loop()
-        settings, size = self.settings, 1.0
+        settings, vectors, size = self.settings, self._vectors, 1.0
         if not self._history.order:  # a first step of length 1 or less
             gamma = 1 / (self._gradient_norm * float(self._scale.max()) ** 2)
-        first = self._evaluate(
-            size, lambda first, last: self._vectors.combine(first, last, coefficients, gamma)
-        )
+
+        def full_step(first: int, last: int) -> None:
+            vectors.combine(first, last, coefficients, gamma)
+            vectors.step(first, last, size)
+
+        self._run(full_step)
         start = Trial(0, self.value, float(self._sums[self._column.SLOPE]), 0)
         if not start.slope < 0:
             return None
+        # Where the loss is nearly linear, the model proposes a huge step, and the search would be long.
+        length = math.sqrt(self._sums[self._column.STEP_SQUARES])
+        first = self._try(self._reach / length) if length > self._reach else self._measure(size)
         if settings.c1:
-            trial = armijo(self._evaluate, start, first, settings.max_linesearch)
+            trial = armijo(self._try, start, first, settings.max_linesearch)
         else:
-            trial = wolfe(self._evaluate, start, first, settings.max_linesearch, settings.linesearch)
+            trial = wolfe(self._try, start, first, settings.max_linesearch, settings.linesearch)
         return trial if trial is not None and trial.value < self.value else None
 
-    def _evaluate(self, size: float, first: Callable[[int, int], None] | None = None) -> Trial:
-        vectors, history, column = self._vectors, self._history, self._column
-
-        def step(blocks: tuple[int, int]) -> None:
-            if first is not None:
-                first(*blocks)
-            vectors.step(*blocks, size)
-
-        self.pool.map(step, self._ranges)
-        loss, gradient = self.loss(np.asarray(vectors.trial))
-        self.pool.map(
-            lambda blocks: vectors.measure(*blocks, gradient, history.spare, history.n_used), self._ranges
-        )
-        self._n_trials += 1
+    def _run(self, function: Callable[[int, int], None]) -> None:
+        """Run a kernel over all blocks, and add up their sums."""
+        self.pool.map(lambda blocks: function(*blocks), self._ranges)
         with np.errstate(invalid="ignore"):
-            self._sums = sums = np.asarray(vectors.sums).sum(0)
-            value = float(
-                loss + self.settings.c1 * sums[column.ABSOLUTES] + self.settings.c2 * sums[column.SQUARES]
-            )
+            self._sums = np.asarray(self._vectors.sums).sum(0)
+
+    def _try(self, size: float) -> Trial:
+        self._run(lambda first, last: self._vectors.step(first, last, size))
+        return self._measure(size)
+
+    def _measure(self, size: float) -> Trial:
+        vectors, history, column, settings = self._vectors, self._history, self._column, self.settings
+        loss, gradient = self.loss(np.asarray(vectors.trial))
+        self._run(lambda first, last: vectors.measure(first, last, gradient, history.spare, history.n_used))
+        self._n_trials += 1
+        sums = self._sums[: column.PRODUCTS].tolist()
+        value = loss + settings.c1 * sums[column.ABSOLUTES] + settings.c2 * sums[column.SQUARES]
         value = value if math.isfinite(value) else math.inf
-        return Trial(size, value, float(sums[column.TRIAL_SLOPE]), float(sums[column.CHANGE]))
+        return Trial(size, value, sums[column.TRIAL_SLOPE], sums[column.CHANGE])
 
     def _accept(self, trial: Trial) -> None:
         self._vectors.accept()
@@ -203,3 +215,4 @@ class LBFGS:
         self.value = trial.value
         self._norm = math.sqrt(self._sums[self._column.SQUARES])
         self._gradient_norm = math.sqrt(self._sums[self._column.GRADIENT_SQUARES])
+        self._reach = GROWTH * math.sqrt(self._sums[self._column.STEP_SQUARES]) or math.inf

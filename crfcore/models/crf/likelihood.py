@@ -112,12 +112,11 @@ class Shard:
         self.dense = None if self._dense is None else self._dense.astype(dtype, copy=False)
 
     def add_gradient(
-        self, point: Point, gradient: Floats, dense_gradient: Floats | None, scratch: Floats
+        self, point: Point, gradient: Floats, dense_gradient: Floats | None, table: Floats
     ) -> float:
-        """Add this shard's gradient, and return its loss. `scratch` is two tables of scores."""
+        """Add this shard's gradient, and return its loss. `table` takes the scores, then their gradient."""
         kernels, n_tokens, n_labels = self.kernels, len(self.labels), self.layout.n_labels
         state_gradient, edge_gradient, transition_gradient = self.layout.split(gradient)
-        table, residuals = scratch
         self.states.score(point.state, table)
         if self.dense is not None:
             kernels.multiply_add(table[:n_tokens], self.dense, point.dense)
@@ -131,20 +130,22 @@ class Shard:
 
         batch = Batch(table[:n_tokens], self.offsets, transitions, self.kinds)
         counts = batch.no_counts()
-        log_z = batch.forward_backward(self.weights, residuals, counts)
         if self.allowed is None:
-            gold = kernels.subtract_gold(residuals, table, self.labels, self.token_weights)
+            gold = kernels.gold_score(table, self.labels, self.token_weights)
             gold += (step_scores[self.gold_steps] * self.gold_counts).sum()
-            counts[self.gold_steps] -= self.gold_counts
+            counts[self.gold_steps] = -self.gold_counts
+            log_z = batch.forward_backward(self.weights, table, counts)
+            kernels.subtract_gold(table, self.labels, self.token_weights)
         else:
-            agreeing = batch.restricted(self.allowed).posteriors(counts=True, weights=self.weights)
-            gold, log_z = 0, log_z - agreeing.log_z
-            residuals[:n_tokens, :n_labels] -= agreeing.marginals
-            counts[..., :n_labels] -= agreeing.counts
+            agreeing = batch.restricted(self.allowed)
+            gold, log_z = 0, -agreeing.forward_backward(self.weights, agreeing.emissions, counts)
+            np.negative(counts, out=counts)
+            log_z += batch.forward_backward(self.weights, table, counts)
+            table[:n_tokens] -= agreeing.emissions
 
-        self.states.add_gradient(residuals, state_gradient)
+        self.states.add_gradient(table, state_gradient)
         if self.dense is not None:
-            kernels.multiply_add(dense_gradient, self.dense.T, residuals[:n_tokens])
+            kernels.multiply_add(dense_gradient, self.dense.T, table[:n_tokens])
         if self.edges is not None:
             step_scores[:] = counts
             self.edges.add_gradient(edge_table, edge_gradient)
@@ -172,7 +173,7 @@ class Likelihood:
         # A lane costs a pass over the weights, which should be small beside its share of the work.
         work = len(rows.sparse.ids) + n_tokens * (n_labels * width // 32 + len(data.dense_ids) // 4)
         most = min(
-            MAX_LANES, n_tokens // SMALLEST_SHARD, max(2, work // (layout.size + 1)), max(2, 2 * n_shards - 1)
+            MAX_LANES, n_tokens // SMALLEST_SHARD, max(2, work // (2 * layout.size + 1)), max(2, 2 * n_shards - 1)
         )
         n_lanes = 1 << max(0, most.bit_length() - 1)
         parts = partition(rows.offsets, -(-n_shards // n_lanes) * n_lanes)
@@ -201,9 +202,9 @@ class Likelihood:
         vector.fill(0)
         return vector
 
-    def _tables(self) -> Floats:
+    def _table(self) -> Floats:
         n_rows = max(shard.states.n_rows for shard in self.shards)
-        return self.kernels.empty(2 * n_rows, self.shards[0].states.width).reshape(2, n_rows, -1)
+        return self.kernels.empty(n_rows, self.shards[0].states.width)
 
     def __call__(self, w: Floats) -> tuple[float, Floats]:
         """The loss and its padded gradient, which the next call overwrites."""
@@ -232,12 +233,12 @@ class Likelihood:
         return sum(self.pool.map(run, range(len(self.lanes)))), self._total
 
     def _add_lane(self, shards: list[Shard], point: Point, gradient: Floats) -> float:
-        tables = _take(self._spare_tables, self._tables)
+        table = _take(self._spare_tables, self._table)
         dense_gradient = None if point.dense is None else np.zeros_like(point.dense)
-        loss = sum(shard.add_gradient(point, gradient, dense_gradient, tables) for shard in shards)
-        if dense_gradient is not None:
+        loss = sum(shard.add_gradient(point, gradient, dense_gradient, table) for shard in shards)
+        if self.dense_places is not None and dense_gradient is not None:
             np.add.at(gradient, self.dense_places, dense_gradient[:, : self.layout.n_labels])
-        self._spare_tables.append(tables)
+        self._spare_tables.append(table)
         return loss
 
 
