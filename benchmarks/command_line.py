@@ -83,9 +83,7 @@ def main() -> None:
             f1 = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["f1"]
             print(f"| {task} | {usage.seconds:.1f} | {usage.megabytes:.0f} | {100 * f1:.2f} |", flush=True)
 
-        print(
-            "\n| `crfcore tag` | one sentence, s | M tokens/s | per CPU second | peak MB | at a tenth |"
-        )
+        print("\n| `crfcore tag` | one sentence, s | M tokens/s | per CPU second | peak MB | at a tenth |")
         print("|---|---|---|---|---|---|")
         for task, raw, output in TAGGING:
             data = folder / ("input.txt" if raw else "input.conll")

@@ -91,3 +91,14 @@ def to_dicts(name, rows):
 def load(name, split="train"):
     X, y = read_rows(name, split)
     return [to_dicts(name, rows) for rows in X], y
+
+
+def template(name):
+    """A template with the features of the workload's dicts; word shapes stand in for the booleans."""
+    if name in ("chunk", "resume"):
+        windows = CHUNK_WINDOWS if name == "chunk" else RESUME_WINDOWS
+        bodies = ["/".join(f"%x[{row},{column}]" for row in rows) for column, rows in windows]
+    else:
+        bodies = [f"%{macro}[{row},0]" for macro in ("lower", "suffix3", "shape") for row in (-1, 0, 1)]
+        bodies += ["%suffix2[0,0]", "%prefix3[0,0]"]
+    return "".join(f"U{number}:{body}\n" for number, body in enumerate(bodies)) + "Ubias\nB\n"

@@ -21,7 +21,20 @@ _HOMES = {
     "Template": "features.template",
     "load": "estimators.loading",
 }
-_SUBMODULES = ["compat", "distributed", "io", "lattice", "metrics", "nn", "plot", "report", "schemes", "scorers", "trainer", "utils"]
+_SUBMODULES = [
+    "compat",
+    "distributed",
+    "io",
+    "lattice",
+    "metrics",
+    "nn",
+    "plot",
+    "report",
+    "schemes",
+    "scorers",
+    "trainer",
+    "utils",
+]
 
 
 def backend() -> str:

@@ -11,7 +11,7 @@ from crfcore._threads import Pool
 from crfcore.lattice.batch import kernels_for
 from crfcore.optimize.line_search import Trial, armijo, wolfe
 
-GROWTH = 3  # a first trial is at most this many times as long as the step before
+GROWTH = 2.5  # a first trial is at most this many times as long as the step before
 BOLDNESS = 1.4  # the usual initial Hessian is too cautious for the many weights of rare features
 BLOCKS_FOR_A_THREAD = 8  # fewer are not worth a hand-off
 

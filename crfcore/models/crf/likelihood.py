@@ -23,7 +23,7 @@ from crfcore.models.labels import Targets
 if TYPE_CHECKING:
     from crfcore._kernels.interface import Transitions
 
-SHARD_SCORES = 400_000  # about how many a shard has: its tables then stay near the core
+SHARD_SCORES = 500_000  # about how many a shard has: its tables then stay near the core
 SMALLEST_SHARD = 2000  # tokens
 MAX_LANES = 16
 LONGEST_IN_FLOAT32 = 10_000  # tokens; rounding builds up along a sequence
@@ -173,7 +173,10 @@ class Likelihood:
         # A lane costs a pass over the weights, which should be small beside its share of the work.
         work = len(rows.sparse.ids) + n_tokens * (n_labels * width // 32 + len(data.dense_ids) // 4)
         most = min(
-            MAX_LANES, n_tokens // SMALLEST_SHARD, max(2, work // (2 * layout.size + 1)), max(2, 2 * n_shards - 1)
+            MAX_LANES,
+            n_tokens // SMALLEST_SHARD,
+            max(2, work // (2 * layout.size + 1)),
+            max(2, 2 * n_shards - 1),
         )
         n_lanes = 1 << max(0, most.bit_length() - 1)
         parts = partition(rows.offsets, -(-n_shards // n_lanes) * n_lanes)

@@ -29,8 +29,7 @@ def online_trainer(
         raise ValueError(f"dense features (arrays in X) need {instead}")
     if not settings["max_iterations"]:
         raise ValueError(f"max_iterations=0 means no limit, which needs {instead}")
-    rows = data.rows._replace(sparse=data.rows.sparse.simplified())
-    values = rows.sparse.values
+    rows, values = data.rows, data.rows.sparse.values
     precise = (
         rows.offsets[-1] < SMALLEST_SHARD
         or np.diff(rows.offsets).max() > LONGEST_IN_FLOAT32

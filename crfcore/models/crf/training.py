@@ -11,6 +11,7 @@ import numpy as np
 from crfcore._arrays import Bools, Floats
 from crfcore._threads import Pool
 from crfcore.models.crf.data import TrainingData, roles
+from crfcore.models.crf.head_start import head_start
 from crfcore.models.crf.likelihood import Dataset, Likelihood
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.online import online_trainer
@@ -21,6 +22,7 @@ from crfcore.optimize import lbfgs
 from crfcore.optimize.log import TrainingLog
 from crfcore.schemes import check_gold
 
+HISTORY_SIZE = 2_000_000  # weights times pairs: a longer history saves iterations while it stays in the cache
 Callback = Callable[[dict[str, Any]], object]
 
 
@@ -69,8 +71,10 @@ class Training:
 
         evaluate = None if dev is None else _evaluator(model_at(w), *dev)
         with Pool(self.n_jobs) as pool:
+            dataset = dataset._replace(rows=dataset.rows._replace(sparse=dataset.rows.sparse.simplified()))
+            del data
             trainer = self._trainer(dataset, layout, w, frequencies, pool)
-            del data, dataset, w, frequencies
+            del dataset, w, frequencies
             log.featgen_seconds = time.perf_counter() - started
             if self.on_features is not None:
                 self.on_features(log)
@@ -122,6 +126,8 @@ class Training:
     ) -> Trainer:
         if self.algorithm != "lbfgs":
             return online_trainer(self.algorithm, dataset, layout, w, self.settings, self.random_state)
+        if self.previous is None:
+            w = head_start(dataset, layout, w, self.settings)
         return quasi_newton(Likelihood(dataset, layout, pool), w, frequencies, self.settings, pool)
 
     def iterate(
@@ -167,8 +173,8 @@ def quasi_newton(loss: Any, w: Floats, frequencies: Floats, settings: dict[str, 
     """L-BFGS, scaled by how often each feature occurs."""
     chosen = lbfgs.Settings(*(settings[name] for name in lbfgs.Settings._fields))
     if not chosen.num_memories:
-        chosen = chosen._replace(num_memories=12)
-    return lbfgs.LBFGS(loss, w, (0.1 * frequencies + 2) ** -0.2, chosen, pool)
+        chosen = chosen._replace(num_memories=min(max(HISTORY_SIZE // (len(w) + 1), 6), 16))
+    return lbfgs.LBFGS(loss, w, (0.1 * frequencies + 2) ** -0.22, chosen, pool)
 
 
 def _evaluator(model: CRFModel, X: Any, y: Any) -> Callable[[CRFModel], dict[str, Any]]:

@@ -1,0 +1,132 @@
+"""The CRF beside sklearn-crfsuite on the four workloads: python benchmarks/crf.py [WORKLOAD ...]
+
+Each library runs in a new process, one after the other. Times are of whole calls, dicts in.
+"""
+
+import argparse
+import multiprocessing
+import re
+import statistics
+import time
+from pathlib import Path
+
+import workloads
+from tables import print_table, quickest
+
+from crfcore import Template, metrics
+
+
+def resident(field):
+    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
+
+
+def fit(estimator, X, y):
+    """Seconds, and the peak of extra resident memory in MB (on Linux)."""
+    linux = Path("/proc/self/clear_refs").exists()
+    if linux:
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before, started = resident("VmRSS") if linux else 0, time.perf_counter()
+    estimator.fit(X, y)
+    return time.perf_counter() - started, resident("VmHWM") - before if linux else float("nan")
+
+
+def measure(name, ours):
+    if ours:
+        from crfcore import CRF
+    else:
+        from sklearn_crfsuite import CRF
+    one_thread = {"n_jobs": 1} if ours else {}
+    (X, y), (X_test, y_test) = workloads.load(name), workloads.load(name, "test")
+    results = {}
+    for setting, parameters in workloads.SETTINGS.items():
+        crf = CRF(**parameters, **one_thread)
+        seconds, memory = fit(crf, X, y)
+        labels = crf.predict(X_test).tolist()
+        score = metrics.flat_accuracy_score if name == "pos" else metrics.entity_f1_score
+        results[setting] = result = {
+            "seconds": seconds,
+            "memory": memory,
+            "iterations": len(crf.training_log_.iterations),
+            "objective": crf.training_log_.last_iteration["loss"],
+            "labels": labels,
+            "score": 100 * score(y_test, labels),
+        }
+        if ours:
+            result["again"] = quickest(CRF(**parameters, n_jobs=1).fit, X, y, repeats=2)
+            result["two threads"] = quickest(CRF(**parameters, n_jobs=2).fit, X, y, repeats=2)
+        if setting == "default":
+            results["calls"] = time_calls(name, crf, X_test, ours)
+    return results
+
+
+def time_calls(name, crf, X, ours):
+    """Thousands of tokens a second."""
+    seconds = {
+        "predict": quickest(crf.predict, X),
+        "predict_marginals": quickest(crf.predict_marginals, X),
+        "predict_single": quickest(lambda: [crf.predict_single(sequence) for sequence in X]),
+    }
+    rows, _ = workloads.read_rows(name, "test")
+    if ours:
+        by_template = type(crf)(template=Template(workloads.template(name)), n_jobs=1)
+        seconds["tokens to labels"] = quickest(
+            by_template.fit(*workloads.read_rows(name, "train")).predict, rows
+        )
+    else:
+        seconds["tokens to labels"] = quickest(
+            lambda: crf.predict([workloads.to_dicts(name, r) for r in rows])
+        )
+    return {call: sum(map(len, X)) / 1000 / taken for call, taken in seconds.items()}
+
+
+def in_new_process(*arguments):
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        return pool.apply(measure, arguments)
+
+
+def report(results):
+    """A row is (title, a function of our results and the peer's); a ratio's row ends with its mean."""
+
+    def row(title, cell):
+        return [title, *(cell(*pair) for pair in results.values()), ""]
+
+    def ratios(title, ratio, digits=1):
+        values = [ratio(*pair) for pair in results.values()]
+        return [title, *(f"{x:.{digits}f}x" for x in [*values, statistics.geometric_mean(values)])]
+
+    def both(title, key, field, form):
+        return row(title, lambda ours, peer: f"{ours[key][field]:{form}} / {peer[key][field]:{form}}")
+
+    def agreement(ours, peer):
+        return f"{100 * metrics.flat_accuracy_score(peer['labels'], ours['labels']):.2f}%"
+
+    for s in workloads.SETTINGS:
+        print_table(
+            [f"`fit`, {s} setting", *results, "geometric mean"],
+            [
+                ratios("speed, one thread", lambda a, b, s=s: b[s]["seconds"] / a[s]["seconds"]),
+                both("seconds, crfcore / CRFsuite", s, "seconds", ".2f"),
+                both("iterations", s, "iterations", "d"),
+                both("objective", s, "objective", ".2f"),
+                both("test F1 (pos: accuracy)", s, "score", ".2f"),
+                row("test labels that agree", lambda a, b, s=s: agreement(a[s], b[s])),
+                ratios("two threads against one", lambda a, _, s=s: a[s]["again"] / a[s]["two threads"], 2),
+                *([both("extra memory, MB", s, "memory", ".0f")] if s == "default" else []),
+            ],
+        )
+    rows = []
+    for call in next(iter(results.values()))[0]["calls"]:
+        rows.append(ratios(call, lambda a, b, call=call: a["calls"][call] / b["calls"][call]))
+        rows.append(both("k tokens/s", "calls", call, ".0f"))
+    print_table(["Tagging, one thread", *results, "geometric mean"], rows)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", default=list(workloads.WORKLOADS), metavar="WORKLOAD")
+    report(
+        {
+            name: (in_new_process(name, True), in_new_process(name, False))
+            for name in parser.parse_args().names
+        }
+    )
