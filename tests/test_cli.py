@@ -107,6 +107,29 @@ def test_train_options_reach_the_model(run):
     assert crfcore.load("m").scheme is None
 
 
+@pytest.mark.parametrize("model", ["hmm", "bilstm", "bilstm-crf"])
+def test_other_models(run, model):
+    if model != "hmm":
+        pytest.importorskip("torch")
+    epochs = "" if model == "hmm" else "--set max_epochs=30"
+    err = run(f"train chunks.conll -o m --model {model} --dev chunks.conll {epochs}").err
+    assert "takes only the tokens" in err and "entity F1 1.0000" in err
+    assert (
+        getattr(crfcore.load("m"), "crf", None) == {"hmm": None, "bilstm": False, "bilstm-crf": True}[model]
+    )
+    assert run("tag m", "The dog sleeps").out == "1\t0\t7\tNP\tThe dog\n1\t8\t14\tVP\tsleeps\n"
+    assert json.loads(run("eval m chunks.conll --json").out)["f1"] == 1
+    assert "B-NP B-VP I-NP" in run("inspect m").out
+
+
+def test_a_crfsuite_model_file(run):
+    crfcore.load("items.model").save_crfsuite("m")
+    assert run("tag m items.crfsuite").out == "A\tA\nB\tB\n\n" * 6
+    assert json.loads(run("eval m items.crfsuite --json").out)["token_accuracy"] == 1
+    assert "w:a" in run("inspect m").out
+    assert "is a model" in run("eval m", status=1).err
+
+
 def test_train_uses_sequence_weights(run):
     write_crfsuite("w.crfsuite", [[["a"]]] * 3, [["A"], ["A"], ["B"]], sample_weight=[1, 1, 5])
     run("train w.crfsuite -o m")
@@ -290,6 +313,13 @@ def test_compare_under_schemes(run):
     assert "entity F1" not in run("compare pos.conll pos.conll --models crf").out
 
 
+def test_compare_without_torch(run, monkeypatch):
+    monkeypatch.setattr("crfcore.cli.compare.find_spec", lambda name: None)
+    result = run("compare ner.conll ner.conll")
+    assert "crfcore[torch]" in result.err
+    assert [line.split()[0] for line in result.out.splitlines()] == ["model", "hmm", "crf"]
+
+
 @pytest.mark.parametrize(
     ("command", "stdin", "message"),
     [
@@ -305,6 +335,8 @@ def test_compare_under_schemes(run):
         ("train pos.conll -o m --scheme BIO", "", "mark no entities"),
         ("train ner.conll -o m --dev pos.conll", "", "plain labels on words"),
         ("train - -o m --tune", NER, "too few"),
+        ("train ner.conll -o m --model hmm --c2 1", "", "hmm has no parameter c2"),
+        ("train items.crfsuite -o m --model hmm", "", "takes tokens"),
         ("tag ner.conll", "", "not a model file"),
         ("tag chunks.model", "The dog sleeps", "takes 2 columns"),
         ("tag chunks.model --format conll", "The B-NP\n", "takes 2 input column(s)"),

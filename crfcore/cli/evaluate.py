@@ -6,7 +6,7 @@ import warnings
 from argparse import ArgumentParser, Namespace
 
 from .. import metrics
-from ..io import formats
+from ..io import crfsuite_model, formats
 from ..io.columns import best_match, describe, index_of
 from ..io.corpus import Corpus, Sequences
 from ..io.labels import check_tags, named
@@ -109,4 +109,4 @@ def _is_model(path: str) -> bool:
     if not os.path.isfile(path):
         return False
     with open(path, "rb") as file:
-        return file.read(len(MAGIC)) == MAGIC
+        return file.read(len(MAGIC)).startswith((MAGIC, crfsuite_model.MAGIC))

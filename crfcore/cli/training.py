@@ -1,7 +1,5 @@
 """Making and fitting each kind of estimator, for ``train`` and ``compare``."""
 
-import inspect
-import math
 import sys
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from ast import literal_eval
@@ -94,20 +92,16 @@ def fit(estimator: Any, corpus: Corpus, dev: Corpus | None, title: str) -> None:
     """Fit, with a progress bar on a terminal. ``dev`` is passed on only where it decides when to stop."""
     from tqdm import tqdm
 
-    accepted = inspect.signature(estimator.fit).parameters
     extra: dict[str, Any] = {}
-    if dev is not None and "X_dev" in accepted and getattr(estimator, "early_stopping", True):
+    if dev is not None and getattr(estimator, "early_stopping", False):
         extra |= {"X_dev": dev.X, "y_dev": dev.y}
     if corpus.weights is not None:
         extra["sample_weight"] = corpus.weights
-    limit = getattr(estimator, "max_iterations", None) or getattr(estimator, "max_epochs", None)
-    total = limit if isinstance(limit, int) and limit > 0 else None
-    with tqdm(desc=title, total=total, unit="pass", leave=False, file=sys.stderr, disable=None) as bar:
+    with tqdm(desc=title, unit=" passes", leave=False, file=sys.stderr, disable=None) as bar:
 
         def advance(entry: dict[str, Any]) -> None:
-            bar.set_postfix_str(f"loss {entry.get('loss', math.nan):.6g}", refresh=False)
+            bar.total = entry.get("total") or getattr(estimator, "max_iterations", None)
+            bar.set_postfix_str(f"loss {entry['loss']:.6g}", refresh=False)
             bar.update()
 
-        if "callback" in accepted:
-            extra["callback"] = advance
-        estimator.fit(corpus.X, corpus.y, **extra)
+        estimator.fit(corpus.X, corpus.y, callback=advance, **extra)

@@ -134,7 +134,7 @@ def describe(table: Table, index: int) -> str:
 def best_match(
     table: Table, candidates: Iterable[int], labels: Collection[str], share: float = 0.5
 ) -> int | None:
-    """The last column with most of these labels, among those where they fill more than a share of the rows."""
+    """The last column with most of these labels, among those where they fill over a share of the rows."""
     known = set(labels)
     types = {tag[1] for tag in map(split_tag, known) if tag and tag[1]}
     shared = {}
