@@ -5,6 +5,7 @@ cdef object new_array = np.empty, INT32 = np.dtype(np.int32)
 
 cdef enum:
     CACHE_LINE = 64
+    LARGE_BLOCK = 1 << 22  # bytes; from here on NumPy asks for huge pages, which spares most page faults
 
 
 cpdef inline Py_ssize_t padded(Py_ssize_t n_labels) noexcept nogil:
@@ -29,12 +30,19 @@ cdef inline void* aligned(void* address) noexcept nogil:
 
 @cython.final
 @cython.internal
+@cython.no_gc
 cdef class Arena:
     """Owns uninitialised, aligned blocks of scratch memory, and frees them together."""
 
     cdef void** newest  # each block starts with a pointer to the one before
+    cdef object arrays  # the large blocks, as nested pairs
 
     cdef void* take(self, Py_ssize_t size) except NULL:
+        cdef real[::1] large
+        if size >= LARGE_BLOCK:
+            large = new_array(size // sizeof(real) + CACHE_LINE, dtype)
+            self.arrays = large.base, self.arrays
+            return aligned(&large[0])
         cdef void** block = <void**>malloc(size + 2 * CACHE_LINE)
         if block == NULL:
             raise MemoryError(f"cannot allocate {size} bytes")
