@@ -146,6 +146,20 @@ def test_a_million_tokens(scale):
     assert counts.sum() == pytest.approx(10**6 - 1, rel=1e-9)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_labels", [1, 2, 3, 4, 7, 8, 16])
+@pytest.mark.parametrize("stay", [0, 300])  # at 300, scaling loses paths
+def test_one_long_sequence_with_few_labels(n_labels, stay, dtype):
+    rng = np.random.default_rng(n_labels)
+    emissions = (1 + stay) * rng.normal(size=(1100, n_labels))
+    transitions = rng.normal(size=(n_labels,) * 2) + stay * np.eye(n_labels)
+    batch = Batch(pad(emissions, dtype), np.array([0, 0, 1100], np.int64), prepare(transitions, dtype))
+    log_z, _, _, top = textbook(emissions, transitions)
+    path, best = batch.viterbi()
+    found = [batch.log_partition()[1], best[1], batch.path_scores(path)[1]]
+    assert_allclose(found, [log_z, top, top], rtol=1e-4 if dtype == np.float32 else 1e-12)
+
+
 def test_no_tokens():
     emissions, transitions = np.zeros((0, 2)), np.zeros((2, 2))
     assert lattice.log_partition(emissions, transitions) == 0

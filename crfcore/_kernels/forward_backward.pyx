@@ -166,13 +166,44 @@ cdef void backward(
         exact[s] = FLOOR * v_total(b_total[s]) <= TOLERANCE
 
 
+cdef inline bint is_negligible(Transitions transitions, double r_total) noexcept nogil:
+    # Whether FLOOR's share of Z must be. No b[t, j] exceeds r[t] over the smallest potential.
+    return FLOOR * r_total * transitions.n_labels <= TOLERANCE * transitions.smallest
+
+
 cdef bint exact_without_backward(Transitions transitions, const Group* group, const real* r) noexcept nogil:
-    # No b[t, j] exceeds r[t] over the smallest potential.
     cdef Py_ssize_t t
     cdef double total = 0
     for t in range(group.n_tokens):
         total += r[t]
-    return FLOOR * total * transitions.n_labels <= TOLERANCE * transitions.smallest
+    return is_negligible(transitions, total)
+
+
+cdef inline bint thin_log_z(
+    const Lattice* lattice, Transitions transitions, const Group* group, const Workspace* work, double* log_z,
+    int n_vectors,
+) noexcept nogil:
+    # `forward` for a thin group, a stretch of tokens at a time, with `exact_without_backward` as its result.
+    cdef Py_ssize_t t, n, done = 0, width = n_vectors * LANES
+    cdef Lattice rows = Lattice(lattice.emissions, NULL, lattice.n_labels, width)
+    cdef real* a = work.a
+    cdef const real* matrix = transitions.potentials
+    cdef real r = 1
+    cdef double total = (group.n_tokens - 1) * <double>transitions.shifts[0], r_total = 0
+    fill_row(a, 1, width)
+    while done < group.n_tokens:
+        n = min(128, group.n_tokens - done)
+        total += exponentiate(&rows, group.start[0] + done, n, work.padding, work.e)
+        for t in range(n):
+            if done + t:
+                tile(&a, &a, 1, matrix, rows.n_labels, width, 0, 1, n_vectors, False)
+            r = forward_row(a, work.e + t * width, r, width)
+            work.r[t] = r
+            r_total += r
+        total -= log_product(work.r, n)
+        done += n
+    log_z[group.sequence[0]] = total
+    return is_negligible(transitions, r_total)
 
 
 cdef void add_pairs(
@@ -211,6 +242,11 @@ cdef int group_posteriors(
     # Transition counts are left in work.pairs, apart from those of sequences done in log space.
     cdef bint[ROWS] exact
     cdef Py_ssize_t s, j, width = lattice.width
+    if out.marginals == NULL and transitions.smallest > 0 and is_thin(lattice, group):
+        if width == LANES and thin_log_z(lattice, transitions, group, work, out.log_z, 1):
+            return 0
+        if width > LANES and thin_log_z(lattice, transitions, group, work, out.log_z, 2):
+            return 0
     forward(lattice, transitions, group, work, out.log_z)
     if out.marginals == NULL and exact_without_backward(transitions, group, work.r):
         return 0

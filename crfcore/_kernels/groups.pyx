@@ -45,6 +45,11 @@ cdef inline Py_ssize_t longer_than(const Group* group, Py_ssize_t t) noexcept no
     return n
 
 
+cdef inline bint is_thin(const Lattice* lattice, const Group* group) noexcept nogil:
+    # One long sequence with few labels. Each step waits for the last, so calls and loops would dominate.
+    return group.size == 1 and group.n_tokens >= 1024 and lattice.width <= 2 * LANES and lattice.kinds == NULL
+
+
 cdef struct Ranked:
     Py_ssize_t size
     Py_ssize_t index

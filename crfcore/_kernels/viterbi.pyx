@@ -7,6 +7,20 @@
 # Ties go to the lowest label at the last token, then to the lowest predecessor.
 
 
+cdef inline void thin_best_scores(
+    const real* emissions, const real* matrix, Py_ssize_t length, Py_ssize_t n_labels, real* delta,
+    int n_vectors,
+) noexcept nogil:
+    cdef Py_ssize_t _, j, width = n_vectors * LANES
+    cdef real* previous
+    for _ in range(1, length):
+        previous, delta = delta, delta + width
+        tile(&delta, &previous, 1, matrix, n_labels, width, 0, 1, n_vectors, True)
+        emissions += width
+        for j in range(n_vectors):
+            v_store(delta + j * LANES, v_add(v_load(delta + j * LANES), v_load(emissions + j * LANES)))
+
+
 cdef void best_scores(
     const Lattice* lattice, Transitions transitions, const Group* group, real* delta,
 ) noexcept nogil:
@@ -14,8 +28,16 @@ cdef void best_scores(
     cdef real* previous[ROWS]
     cdef Py_ssize_t t, r, n, width = lattice.width
     cdef const real* matrix
+    cdef const real* emissions
     for r in range(group.size):
         memcpy(delta + group.row[r] * width, lattice.emissions + group.start[r] * width, width * sizeof(real))
+    if is_thin(lattice, group):
+        emissions = lattice.emissions + group.start[0] * width
+        if width == LANES:
+            thin_best_scores(emissions, transitions.scores, group.n_tokens, lattice.n_labels, delta, 1)
+        else:
+            thin_best_scores(emissions, transitions.scores, group.n_tokens, lattice.n_labels, delta, 2)
+        return
     for t in range(1, group.length[0]):
         n = longer_than(group, t)
         for r in range(n):
