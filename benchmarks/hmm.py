@@ -20,7 +20,7 @@ from workloads import read_rows
 
 from crfcore import HMM, metrics
 
-PASSES = 5
+PASSES = 10  # as many as hmmlearn makes by default
 
 
 def read_tokens(name, split):

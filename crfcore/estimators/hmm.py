@@ -10,10 +10,11 @@ from sklearn.exceptions import ConvergenceWarning
 from crfcore._arrays import Floats
 from crfcore.estimators.base import SequenceLabeller
 from crfcore.estimators.crf import CRF
-from crfcore.models.base import Sequences
+from crfcore.models.base import Allowed, Sequences
 from crfcore.models.hmm import conversion
+from crfcore.models.hmm.starts import generator
 from crfcore.models.hmm.symbols import Symbol
-from crfcore.models.hmm.training import Callback, Training, generator
+from crfcore.models.hmm.training import Callback, Training
 from crfcore.models.labels import Label, sequence_weights
 from crfcore.optimize.log import TrainingLog
 
@@ -132,6 +133,13 @@ class HMM(SequenceLabeller):
                 stacklevel=2,
             )
         return self
+
+    def predict(self, X: Sequences, *, allowed: Allowed = None) -> np.ndarray:
+        """The best labels, as an object array: of lists, or two-dimensional if all have one length."""
+        if isinstance(X, list) and len(X) == 1 and allowed is None:
+            # One long sequence is usual for an HMM, and lists of its labels would cost as much as Viterbi.
+            return self._fitted().best_labels(X[0])[None]
+        return super().predict(X, allowed=allowed)
 
     def log_likelihood(self, X: Sequences) -> Floats:
         """log P(x) for each sequence; -inf where the model cannot emit it."""

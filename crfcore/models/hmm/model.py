@@ -63,6 +63,10 @@ class HMMModel(Model):
         refuse_one_column(X)
         return super().map(function, X, allowed, n_jobs)
 
+    def best_labels(self, sequence: Any) -> np.ndarray:
+        """What `predict_single` gives, as an object array."""
+        return self._names.take(self.single(sequence).best_path())
+
     def log_likelihood(self, X: Sequences, *, n_jobs: int | None = None) -> Floats:
         """log P(x) for each sequence, summed over all paths whatever the scheme."""
         return np.array(self._generative.map(lambda c: c.batch.log_partition(), X, None, n_jobs), np.float64)

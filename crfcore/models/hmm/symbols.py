@@ -57,7 +57,7 @@ class Integers:
 
     def __init__(self, values: Ints) -> None:
         self._values = values
-        self._order = np.append(np.argsort(values), len(values)).astype(np.int32)
+        self._order = np.append(np.argsort(values), len(values))
         self._ascending = values[self._order[:-1]]
         if (self._ascending[1:] == self._ascending[:-1]).any():
             raise ValueError("a symbol occurs twice")
@@ -93,7 +93,7 @@ class Integers:
     def _table(self) -> Ints | None:
         if not _are_small(self._values):
             return None
-        table = np.full(self._values.max() + 2, len(self), np.int32)
+        table = np.full(self._values.max() + 2, len(self))
         table[self._values] = np.arange(len(self))
         return table
 

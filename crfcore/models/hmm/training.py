@@ -2,12 +2,11 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import islice
 from numbers import Integral, Real
 from typing import Any
-
-import numpy as np
 
 from crfcore._arrays import Floats
 from crfcore._threads import Pool, thread_count
@@ -17,10 +16,11 @@ from crfcore.models.hmm.data import TrainingData, read
 from crfcore.models.hmm.model import HMMModel
 from crfcore.models.hmm.parameters import Tables, count
 from crfcore.models.hmm.smoothing import pseudo_counts, state_shares
+from crfcore.models.hmm.starts import continued, generator, random_starts
 from crfcore.models.hmm.unseen import FormTree, Unseen
 from crfcore.models.labels import MAX_LABELS
 from crfcore.optimize.log import TrainingLog
-from crfcore.schemes import check_gold, check_scheme
+from crfcore.schemes import Grammar, check_gold, check_scheme
 
 Callback = Callable[[dict[str, Any]], object]
 
@@ -57,6 +57,8 @@ class Training:
     ) -> tuple[HMMModel, TrainingLog]:
         started = time.perf_counter()
         data = read(X, y, sample_weight, self.n_states, self.previous)
+        if self.scheme is not None:
+            Grammar(data.labels, self.scheme)  # states that are no tags fail now, and not after training
         shape = len(data.labels), len(data.alphabet)
         labelled, log = Tables.zeros(*shape), TrainingLog(n_partial_tokens=len(data.symbols))
         if data.targets is not None:
@@ -83,7 +85,7 @@ class Training:
         return HMMModel(data.labels, data.alphabet, tables, unseen).with_scheme(self.scheme), log
 
     def _best_run(
-        self, data: TrainingData, starts: Iterator[Tables], prior: Tables, tolerance: float, log: TrainingLog
+        self, data: TrainingData, starts: Iterable[Tables], prior: Tables, tolerance: float, log: TrainingLog
     ) -> BaumWelch:
         """Run Baum-Welch from each start, and put the best run's passes in the log."""
         best = None
@@ -105,47 +107,11 @@ class Training:
         log.stop_reason = "converged" if best.converged else "max_iterations"
         return best
 
-    def _starts(self, data: TrainingData, smoothed: Tables, frequencies: Floats) -> Iterator[Tables]:
-        """`smoothed` has the labelled tokens' counts and pseudo-counts, none of them 0."""
+    def _starts(self, data: TrainingData, smoothed: Tables, frequencies: Floats) -> Iterable[Tables]:
         if data.previous is not None:
-            yield _continued(data.previous, data)
-            return
-        random = generator(self.random_state)
-        named = np.zeros(len(data.labels), bool)
-        if data.targets is not None:
-            named[data.targets.ids[data.targets.ids >= 0]] = True
-        # States that no label pins down must start unlike each other, or they would stay alike for ever.
-        start, transitions, emissions = smoothed.normalised()
-        emissions[~named, :-1] = frequencies / frequencies.sum() * (1 - emissions[~named, -1:])
-        for number in range(self.n_init):
-            shaken = np.flatnonzero(~named | (number > 0))
-            tables = Tables(start.copy(), transitions.copy(), emissions.copy())
-            tables.transitions[shaken] *= random.uniform(0.9, 1.1, (len(shaken), len(start)))
-            tables.emissions[shaken, :-1] *= random.exponential(size=(len(shaken), len(frequencies))) + 1e-3
-            tables.emissions[:, -1] *= self.smoothing > 0
-            yield tables.normalised()
-
-
-def _continued(model: HMMModel, data: TrainingData) -> Tables:
-    """A model's probabilities over the data's alphabet. New symbols start out as its unseen ones."""
-    new = data.alphabet.symbols[len(model.alphabet) :]
-    if not new:
-        return model.tables
-    known, share = np.hsplit(model.tables.emissions, [-1])
-    guessed = model.unseen.probabilities[:, model.unseen.forms([new], np.arange(len(new)))]
-    guessed = guessed / np.maximum(guessed.sum(axis=1, keepdims=True), 1)
-    return model.tables._replace(emissions=np.hstack([known, share * guessed, share])).normalised()
-
-
-def generator(random_state: Any) -> np.random.Generator:
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31 - 1)
-    try:
-        return np.random.default_rng(random_state)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"random_state must be None, an integer of at least 0 or a NumPy generator, not {random_state!r}"
-        ) from None
+            return [continued(data.previous, data)]
+        smoothed.emissions[:, -1] *= self.smoothing > 0
+        return islice(random_starts(data, smoothed, frequencies, generator(self.random_state)), self.n_init)
 
 
 def _check_count(name: str, value: Any, limit: float = math.inf) -> None:
