@@ -8,7 +8,7 @@ import pytest
 from weather import X_TEST, X, Y, train
 
 from crfcore import CRF, Template, load
-from crfcore.io import cqdb, crfsuite_model
+from crfcore.io import cqdb, crfsuite_model, read_crfsuite
 from crfcore.io.model_file import from_bytes
 
 TINY = [[{"a": 1}, {"a": 2, "b": 1}, {"b": 3}]], [["x", "y", "x"]]
@@ -130,3 +130,11 @@ def test_damaged_names_and_weights_are_refused(tiny):
 def test_features_may_come_in_any_order(tiny):
     swapped = tiny[:60] + tiny[80:100] + tiny[60:80] + tiny[100:]
     assert from_bytes(swapped).model.state_features == from_bytes(tiny).model.state_features
+
+
+def test_text_data_that_crfsuite_misreads(tmp_path):
+    (tmp_path / "data").write_bytes(b"A\ta\r\n\r\nB\tb:2")
+    assert read_crfsuite(tmp_path / "data") == ([[{"a": 1}], [{"b": 2}]], [["A"], ["B"]])
+    (tmp_path / "data").write_bytes(b"A\ta\nB\tw:foo\n")
+    with pytest.raises(ValueError, match="line 2"):
+        read_crfsuite(tmp_path / "data")

@@ -18,4 +18,7 @@ def load(path: str | os.PathLike[str]) -> Any:
     """The fitted estimator in a file written by `save`, or by CRFsuite. A damaged file raises ValueError."""
     saved = read_model(path)
     module, name = ESTIMATORS[saved.model.kind].split(":")
-    return getattr(import_module(module), name)._from_saved(saved)
+    try:
+        return getattr(import_module(module), name)._from_saved(saved)
+    except ValueError as error:
+        raise ValueError(f"{os.fspath(path)} is damaged: {error}") from error

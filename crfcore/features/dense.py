@@ -9,7 +9,13 @@ from crfcore._arrays import Floats, Ints, locate, offsets_of
 from crfcore.features.inputs import Input, is_matrix, is_sparse
 from crfcore.features.rows import Rows, SparseRows
 
+MAX_COMPONENTS = 2**20  # of all the vectors in a feature dict
 Vectors = dict[str, tuple[list[int], list[Any]]]  # name: (the tokens that have it, their vectors)
+
+
+def check_sizes(sizes: dict[str, int]) -> None:
+    if (total := sum(sizes.values())) > MAX_COMPONENTS:
+        raise ValueError(f"the vectors have {total} components in all; the limit is {MAX_COMPONENTS}")
 
 
 def stack_vectors(vectors: Vectors, sizes: dict[str, int], offsets: Ints, first: int) -> Floats:

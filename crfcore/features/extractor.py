@@ -10,7 +10,7 @@ import numpy as np
 from crfcore._arrays import Bools, Ints, locate
 from crfcore.features.attributes import AttributeWalker
 from crfcore.features.columns import Columns
-from crfcore.features.dense import stack_matrices, stack_vectors, vector_names
+from crfcore.features.dense import check_sizes, stack_matrices, stack_vectors, vector_names
 from crfcore.features.expansion import Expander
 from crfcore.features.inputs import Input, WrongInput, is_matrix, length_of, read_into, token_input
 from crfcore.features.rows import Rows, SparseRows
@@ -32,6 +32,7 @@ class Extractor:
         vectors: dict[str, int] | None = None,
     ) -> None:
         self.input, self.names, self.template, self.vectors = input, names, template, dict(vectors or {})
+        check_sizes(self.vectors)
         if template is not None:
             template.check_columns(max(1, input.n_columns))
 
@@ -84,9 +85,10 @@ class Extractor:
         if grow:
             for name, (_, vectors) in walker.vectors.items():
                 self.vectors.setdefault(name, len(vectors[0]))
+            check_sizes(self.vectors)
             self.dense_ids = self.names.ids(self._dense_names(), add=True)
         for name in walker.vectors.keys() - self.vectors.keys():
-            # A model that got these numbers as separate entries, or through a CRFsuite file, knows their names.
+            # A model that got these numbers as separate entries, or from a CRFsuite file, has their names.
             tokens, vectors = walker.vectors[name]
             if (self.names.ids(vector_names({name: len(vectors[0])})) >= 0).any():
                 raise self.input.refusal(
@@ -97,6 +99,8 @@ class Extractor:
 
     def _encode_matrices(self, sequences: Iterable[Any], first: int, grow: bool) -> Rows:
         rows = stack_matrices(list(sequences), first, self.input)
+        if not rows.offsets[-1]:  # so the work on columns is bounded by a matrix that really has them
+            return rows._replace(dense=None)
         if grow:
             self.dense_ids = self.names.ids(self._dense_names(), add=True)
         sparse = rows.sparse._replace(ids=self.dense_ids[rows.sparse.ids])

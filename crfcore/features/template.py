@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 from crfcore.features import builtin
 
 MAX_ROW = 8
+MAX_DEFAULT_COLUMNS = 1000
 MACRO = re.compile(r"%(?:(x|lower|shape)|(prefix|suffix)([1-9]))\[(-?[0-9]{1,9}),([0-9]{1,9})\]")
 
 
@@ -61,8 +62,10 @@ class Template:
 
         Training takes the features for characters in place of those for words if the tokens are characters.
         """
-        if not isinstance(n_columns, int) or n_columns < 1:
-            raise ValueError(f"n_columns must be an integer of at least 1, not {n_columns!r}")
+        if not isinstance(n_columns, int) or not 1 <= n_columns <= MAX_DEFAULT_COLUMNS:
+            raise ValueError(
+                f"n_columns must be an integer from 1 to {MAX_DEFAULT_COLUMNS}, not {n_columns!r}"
+            )
         template = cls(builtin.template_text(n_columns, characters=False))
         template.default_columns = n_columns
         return template
@@ -77,8 +80,8 @@ class Template:
             for macro in line.macros:
                 if macro.column >= n_columns:
                     raise ValueError(
-                        f"{self._source}, line {line.number}: it reads column {macro.column}, but the data has "
-                        f"{n_columns} (they count from 0, and the label is not one of them)"
+                        f"{self._source}, line {line.number}: it reads column {macro.column}, but the data "
+                        f"has {n_columns} (they count from 0, and the label is not one of them)"
                     )
 
     def _parse(self, text: str, number: int) -> Line:
