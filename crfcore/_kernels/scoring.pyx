@@ -15,6 +15,17 @@ cdef inline SparseRows sparse_rows(
     return SparseRows(&offsets[0], &ids[0], first_value, ids.shape[0])
 
 
+cdef enum:
+    TERMS = 256
+
+cdef struct Term:
+    # An attribute of a token: out[labels[slot:end]] += value * weights[slot:end]
+    real* out
+    int64_t slot
+    int64_t end
+    real value
+
+
 @cython.final
 cdef class WeightTable:
     """Sparse weights, laid out for scoring.
@@ -55,26 +66,46 @@ cdef class WeightTable:
     cdef void add_scores(
         self, const SparseRows* rows, Py_ssize_t first, Py_ssize_t last, real* out,
     ) noexcept nogil:
-        # Adds the scores of tokens first to last to the rows of `out`.
+        # Adds the scores of tokens first to last to the rows of `out`. How many weights an attribute has cannot
+        # be predicted, so terms are sorted into two lists without a branch, and added up a list at a time.
+        cdef Term[TERMS] full, partial
+        cdef Term term
         cdef const int64_t* offsets = self.offsets
-        cdef const int32_t* labels = self.labels
-        cdef const real* weights = self.weights
-        cdef Py_ssize_t t, k, slot, start, end, width = self.width
-        cdef real value
+        cdef Py_ssize_t t, k, n_full = 0, n_partial = 0, width = self.width, final = rows.size - 1
         for t in range(first, last):
             for k in range(rows.offsets[t], rows.offsets[t + 1]):
-                if k + 24 < rows.size:
-                    prefetch(offsets + rows.ids[k + 24])
-                    prefetch(weights + offsets[rows.ids[k + 12]])
-                    prefetch(labels + offsets[rows.ids[k + 12]])
-                start, end = offsets[rows.ids[k]], offsets[rows.ids[k] + 1]
-                value = 1 if rows.values == NULL else rows.values[k]
-                if end - start == width:
-                    add_row(out, weights + start, value, width)
-                else:
-                    for slot in range(start, end):
-                        out[labels[slot]] += value * weights[slot]
+                prefetch(offsets + rows.ids[min(k + 16, final)])
+                term.out, term.slot, term.end = out, offsets[rows.ids[k]], offsets[rows.ids[k] + 1]
+                term.value = 1 if rows.values == NULL else rows.values[k]
+                prefetch(self.weights + term.slot)
+                prefetch(self.labels + term.slot)
+                full[n_full] = partial[n_partial] = term
+                n_full += term.end - term.slot == width
+                n_partial += <size_t>(term.end - term.slot - 1) < <size_t>(width - 1)
+                if (k - rows.offsets[t] + 1) % (TERMS // 2) == 0:  # so a token's sum never depends on others
+                    self.add_terms(full, n_full, partial, n_partial)
+                    n_full = n_partial = 0
+            if n_full + n_partial >= TERMS // 2 or t == last - 1:
+                self.add_terms(full, n_full, partial, n_partial)
+                n_full = n_partial = 0
             out += width
+
+    cdef void add_terms(self, const Term* full, Py_ssize_t n_full, Term* partial, Py_ssize_t n_partial) noexcept nogil:
+        cdef const int32_t* labels = self.labels
+        cdef const real* weights = self.weights
+        cdef Py_ssize_t i, n_left, width = self.width
+        cdef Term term
+        for i in range(n_full):
+            add_row(full[i].out, weights + full[i].slot, full[i].value, width)
+        while n_partial:  # a round adds one weight of each
+            n_left = 0
+            for i in range(n_partial):
+                term = partial[i]
+                term.out[labels[term.slot]] += term.value * weights[term.slot]
+                term.slot += 1
+                partial[n_left] = term
+                n_left += term.slot < term.end
+            n_partial = n_left
 
     def score(self, const int64_t[::1] offsets, const int32_t[::1] ids, const double[::1] values):
         """A padded row of scores for each sparse row."""

@@ -1,11 +1,14 @@
 """Walks CRFsuite's items (feature dicts, or lists of names) into sparse rows of attribute ids."""
 
 cimport cython
+from cpython.dict cimport PyDict_Next
+from cpython.ref cimport PyObject
 from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free
 from libc.string cimport memchr
 
+from crfcore._kernels.simd cimport prefetch
 from crfcore.features.buffer cimport Buffer, extend, put_bytes, put_int64, put_str
 from crfcore.features.strings cimport Keys, StringTable, find_all, to_array
 
@@ -14,12 +17,29 @@ from numbers import Number, Real
 
 import numpy as np
 
-cdef object INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64), FLOAT64 = np.dtype(np.float64)
+cdef object INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64), FLOAT64 = np.dtype(np.float64), BOOL = np.dtype(bool)
 cdef object ndarray = np.ndarray, numpy_bool = np.bool_
 
 cdef enum:
     MAX_DEPTH = 100  # of dicts within dicts
     PENDING = 256  # names that are looked up together
+
+
+cdef extern from "Python.h":
+    ctypedef struct PyDictObject:
+        void* ma_keys
+    PyObject* PyList_GET_ITEM(object items, Py_ssize_t index)
+    bint is_dict "PyDict_CheckExact"(PyObject* item)
+
+
+cdef inline void prefetch_ahead(object items, Py_ssize_t position) noexcept:
+    # The dicts and their values lie all over the heap, and waiting for them is much of the walk.
+    cdef PyObject* item = PyList_GET_ITEM(items, position + 1)
+    cdef Py_ssize_t line
+    prefetch(PyList_GET_ITEM(items, position + 2))
+    if is_dict(item):
+        for line in range(6):
+            prefetch(<char*>(<size_t>(<PyDictObject*>item).ma_keys + 64 * line))
 
 
 @cython.final
@@ -36,7 +56,8 @@ cdef class AttributeWalker:
     cdef readonly dict vectors  # name: (the tokens that have it, their vectors)
     cdef Py_ssize_t n_tokens, n_entries
     cdef Buffer offsets, row_offsets, ids
-    cdef Buffer values  # kept up to the last one that is not 1
+    cdef Buffer flags  # for each entry up to the last 0, whether it is 1; until another value comes
+    cdef Buffer values  # after that: doubles, up to the last one that is not 1
     cdef Keys keys
 
     def __init__(self, StringTable names not None, bint grow):
@@ -49,6 +70,7 @@ cdef class AttributeWalker:
         free(self.row_offsets.data)
         free(self.ids.data)
         free(self.values.data)
+        free(self.flags.data)
         free(self.keys.text.data)
         free(self.keys.ends.data)
 
@@ -56,6 +78,8 @@ cdef class AttributeWalker:
         """Read a sequence of items. An error says which feature; `position` then says which item."""
         self.position = 0
         for item in sequence:
+            if type(sequence) is list and self.position + 2 < len(<list>sequence):
+                prefetch_ahead(sequence, self.position)
             if type(item) is dict:
                 self.add_dict(<dict>item, 0, None)
             elif isinstance(item, (list, tuple, set, frozenset)):
@@ -74,22 +98,26 @@ cdef class AttributeWalker:
         put_int64(&self.offsets, self.n_tokens)
 
     def finish(self):
-        """(sequence offsets, row offsets, ids, values or None)"""
+        """(sequence offsets, row offsets, ids, values). Values are None if all are 1, and bool if 0 or 1."""
         self.look_up()
-        if self.values.size:
+        if self.values.size or self.flags.size:
             self.fill_ones()
         if not self.grow:
             self.drop_unknown()
         return (
             to_array(&self.offsets, INT64), to_array(&self.row_offsets, INT64), to_array(&self.ids, INT32),
-            to_array(&self.values, FLOAT64) if self.values.size else None,
+            to_array(&self.values, FLOAT64) if self.values.size
+            else to_array(&self.flags, BOOL) if self.flags.size else None,
         )
 
     # A name is built in place at the end of keys.text. Those inside a container start with its own.
 
     cdef int add_dict(self, dict item, int depth, bytes prefix) except -1:
-        cdef Py_ssize_t start
-        for key, value in item.items():
+        cdef Py_ssize_t start, place = 0
+        cdef PyObject* next_key
+        cdef PyObject* next_value
+        while PyDict_Next(item, &place, &next_key, &next_value):
+            key, value = <object>next_key, <object>next_value
             if value is None or (value is False and not self.grow):
                 continue
             start = self.start_name(prefix)
@@ -171,17 +199,29 @@ cdef class AttributeWalker:
             if value == 0 and not self.grow:
                 self.keys.text.size = start
                 return 0
-            self.fill_ones()
-            (<double*>extend(&self.values, 8))[0] = value
+            self.put_value(value)
         put_int64(&self.keys.ends, self.keys.text.size)
         self.n_entries += 1
         return 0
 
+    cdef int put_value(self, double value) except -1:
+        cdef Py_ssize_t k
+        if value == 0 and not self.values.size:
+            self.fill_ones()
+            extend(&self.flags, 1)[0] = False
+            return 0
+        for k in range(self.values.size // 8, self.n_entries + 1):
+            (<double*>extend(&self.values, 8))[0] = self.flags.data[k] if k < self.flags.size else 1
+        (<double*>self.values.data)[self.n_entries], self.flags.size = value, 0
+        return 0
+
     cdef int fill_ones(self) except -1:
-        cdef Py_ssize_t k, missing = self.n_entries - self.values.size // 8
-        cdef double* ones = <double*>extend(&self.values, 8 * missing)
-        for k in range(missing):
-            ones[k] = 1
+        if self.values.size:
+            while self.values.size < 8 * self.n_entries:
+                (<double*>extend(&self.values, 8))[0] = 1
+        else:
+            while self.flags.size < self.n_entries:
+                extend(&self.flags, 1)[0] = True
         return 0
 
     cdef int look_up(self) except -1:

@@ -1,11 +1,14 @@
 # A block of memory that grows, and text written into it as UTF-8.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport realloc
 from libc.string cimport memcpy
 
+cdef extern from "simd.h":  # it makes `inline` binding
+    pass
+
 cdef enum:
-    SLACK = 16  # spare bytes at the end, so that text can be read a word at a time
+    SLACK = 32  # spare bytes at the end, so that text can be read a word at a time
 
 cdef struct Buffer:
     char* data
@@ -61,7 +64,7 @@ cdef inline char* write_utf8(char* out, unsigned int code) noexcept nogil:
 
 
 cdef extern from "Python.h":
-    bint PyUnicode_IS_ASCII(object text)
+    bint PyUnicode_IS_COMPACT_ASCII(object text)
     int PyUnicode_KIND(object text)
     void* PyUnicode_DATA(object text)
     Py_ssize_t PyUnicode_GET_LENGTH(object text)
@@ -70,15 +73,24 @@ cdef extern from "Python.h":
 
 cdef inline int put_str(Buffer* buffer, object text) except -1:
     # PyUnicode_AsUTF8 would leave a UTF-8 copy in every one of the user's strings.
-    cdef Py_ssize_t i, length = PyUnicode_GET_LENGTH(text)
-    cdef void* data = PyUnicode_DATA(text)
-    if PyUnicode_IS_ASCII(text):
-        return put_bytes(buffer, <char*>data, length)
+    cdef Py_ssize_t i = 0, length = PyUnicode_GET_LENGTH(text)
+    cdef const char* data = <const char*>PyUnicode_DATA(text)
     cdef char* out = reserve(buffer, 4 * length)
+    cdef uint64_t last
+    if PyUnicode_IS_COMPACT_ASCII(text):
+        # Whole words, and no call. The last word ends with the text, so it may start in the object's header.
+        while i + 8 < length:
+            memcpy(out + i, data + i, 8)
+            i += 8
+        memcpy(&last, data + length - 8, 8)
+        last >>= 8 * (i - length) & 63
+        memcpy(out + i, &last, 8)
+        buffer.size += length
+        return 0
     cdef int kind = PyUnicode_KIND(text)
     cdef unsigned int code
     for i in range(length):
-        code = PyUnicode_READ(kind, data, i)
+        code = PyUnicode_READ(kind, <void*>data, i)
         if 0xD800 <= code < 0xE000:
             raise ValueError(f"{text!a} holds a lone surrogate, which is not text")
         out = write_utf8(out, code)

@@ -5,11 +5,14 @@ from typing import NamedTuple
 import numpy as np
 
 from crfcore._arrays import Bools, Floats, Ints, offsets_of
-from crfcore.features.sparse import number_rows
+from crfcore.features.sparse import kept_offsets, number_rows
 
 
 class SparseRows(NamedTuple):
-    """Row t has the attributes ids[offsets[t]:offsets[t + 1]]. `values` is None where all are 1."""
+    """Row t has the attributes ids[offsets[t]:offsets[t + 1]]. `values` is None where all are 1.
+
+    Rows for training keep their zeros, and may have bool values. They can be scored once `simplified`.
+    """
 
     offsets: Ints
     ids: Ints
@@ -23,13 +26,15 @@ class SparseRows(NamedTuple):
     def select(self, keep: Bools) -> "SparseRows":
         """The same rows with only the entries that a mask keeps."""
         values = None if self.values is None else self.values[keep]
-        return SparseRows(offsets_of(keep)[self.offsets], self.ids[keep], values)
+        return SparseRows(kept_offsets(self.offsets, keep.view(np.uint8)), self.ids[keep], values)
 
     def simplified(self) -> "SparseRows":
         """Rows that score the same, with no zeros, and no values at all if the others are 1."""
         if self.values is None:
             return self
-        rows = self.select(self.values != 0)
+        if self.values.dtype == bool:
+            return self._replace(values=None).select(self.values.astype(bool, copy=False))
+        rows = self if self.values.all() else self.select(self.values != 0)
         return rows._replace(values=None) if np.all(rows.values == 1) else rows
 
     def distinct(self) -> tuple["SparseRows", Ints]:

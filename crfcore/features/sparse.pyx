@@ -11,7 +11,7 @@ import numpy as np
 
 
 def count_pairs(
-    const int64_t[::1] offsets, const int32_t[::1] ids, const double[::1] values, Py_ssize_t n_attributes,
+    const int64_t[::1] offsets, const int32_t[::1] ids, values, Py_ssize_t n_attributes,
     const int32_t[::1] labels, const double[::1] weights,
 ):
     """Each (attribute, label) that occurs, by label, with its weighted sum of absolute values.
@@ -23,6 +23,12 @@ def count_pairs(
     cdef Buffer attributes = Buffer(NULL, 0, 0), pair_labels = attributes, frequencies = attributes
     cdef Py_ssize_t i, t, k, n = 0, first_of_label = 0
     cdef double weight
+    cdef const unsigned char[::1] flags = None
+    cdef const double[::1] numbers = None
+    if values is not None and values.dtype == bool:
+        flags = values.view(np.uint8)
+    else:
+        numbers = values
     try:
         with nogil:
             for i in range(order.shape[0]):
@@ -40,13 +46,25 @@ def count_pairs(
                         (<int32_t*>extend(&pair_labels, 4))[0] = labels[t]
                         (<double*>extend(&frequencies, 8))[0] = 0
                     (<double*>frequencies.data)[newest[ids[k]]] += (
-                        weight if values is None else weight * fabs(values[k])
+                        weight * (flags[k] if flags is not None else 1 if numbers is None else fabs(numbers[k]))
                     )
         return to_array(&attributes, np.int32), to_array(&pair_labels, np.int32), to_array(&frequencies, float)
     finally:
         free(attributes.data)
         free(pair_labels.data)
         free(frequencies.data)
+
+
+def kept_offsets(const int64_t[::1] offsets, const unsigned char[::1] keep):
+    """The offsets of the same runs with only the elements that a mask keeps."""
+    cdef int64_t[::1] kept = np.zeros(offsets.shape[0], np.int64)
+    cdef Py_ssize_t t, k, n = 0
+    with nogil:
+        for t in range(offsets.shape[0] - 1):
+            for k in range(offsets[t], offsets[t + 1]):
+                n += keep[k]
+            kept[t + 1] = n
+    return kept.base
 
 
 def number_rows(const int64_t[::1] offsets, const int32_t[::1] ids, const double[::1] values):

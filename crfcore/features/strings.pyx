@@ -13,37 +13,46 @@ import numpy as np
 
 cdef object frombuffer = np.frombuffer
 cdef uint64_t PLACE = (1ULL << 40) - 1
+cdef unsigned char[48] MASKS = [255] * 24 + [0] * 24
 
 cdef enum:
     HEADER = 8  # bytes before a record's text
     BURST = 64  # keys whose lookups overlap
 
 
-cdef inline uint64_t word_at(const char* text, Py_ssize_t left) noexcept nogil:
-    # Up to eight bytes. It reads all eight, which every Buffer allows. Little-endian.
-    cdef uint64_t word
-    memcpy(&word, text, 8)
-    return word if left >= 8 else word & ((1ULL << 8 * left) - 1)
+# Most keys have at most three words. Reading three whatever the length, which every Buffer allows, saves the
+# branches that no processor could predict. Words are little-endian.
+
+cdef inline uint64_t word_at(const char* text, Py_ssize_t start, Py_ssize_t length) noexcept nogil:
+    # Eight bytes from `start`, with zeros for those from `length` on.
+    cdef uint64_t word, mask
+    memcpy(&word, text + start, 8)
+    memcpy(&mask, MASKS + 24 - min(length - start, 24), 8)
+    return word & mask
+
+
+cdef inline uint64_t mixed(uint64_t h, uint64_t word) noexcept nogil:
+    h = (h ^ word) * 0x9E3779B97F4A7C15ULL
+    return h ^ h >> 32
 
 
 cdef inline uint64_t hash_of(const char* key, Py_ssize_t length) noexcept nogil:
     cdef uint64_t h = length
-    while length > 0:
-        h = (h ^ word_at(key, length)) * 0x9E3779B97F4A7C15ULL
-        h ^= h >> 32
-        key += 8
-        length -= 8
-    h *= 0xD6E8FEB86659FD93ULL
-    return h ^ h >> 32
+    cdef Py_ssize_t i = 0
+    while i < length:
+        h = mixed(mixed(mixed(h, word_at(key, i, length)), word_at(key, i + 8, length)), word_at(key, i + 16, length))
+        i += 24
+    return mixed(h, 0)
 
 
 cdef inline bint holds(const char* record, const char* key, Py_ssize_t length) noexcept nogil:
-    cdef Py_ssize_t i = 0
-    if (<const int32_t*>record)[1] != length:
-        return False
-    while i < length and word_at(record + HEADER + i, length - i) == word_at(key + i, length - i):
-        i += 8
-    return i >= length
+    cdef uint64_t difference = (<const int32_t*>record)[1] ^ length
+    cdef Py_ssize_t i = 0, j
+    while i < length and not difference:
+        for j in range(3):
+            difference |= word_at(record + HEADER, i + 8 * j, length) ^ word_at(key, i + 8 * j, length)
+        i += 24
+    return not difference
 
 
 cdef void release(Table* table) noexcept nogil:
@@ -139,7 +148,9 @@ cdef int find_all(Table* table, Keys* keys, int32_t* ids, bint add) except -1 no
             prefetch(table.slots + (hashes[k] & table.mask))
         for k in range(n):
             slot = table.slots[hashes[k] & table.mask]
+            slot = table.slots[(hashes[k] + ((slot ^ hashes[k]) > PLACE)) & table.mask]  # or the next one
             prefetch(<char*>(<size_t>table.records.data + (slot & PLACE)))
+            prefetch(<char*>(<size_t>table.records.data + (slot & PLACE) + 32))
         for k in range(n):
             ids[done + k] = probe(table, hashes[k], text + bounds[k], bounds[k + 1] - bounds[k], add)
         bounds[0] = bounds[n]

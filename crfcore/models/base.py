@@ -1,6 +1,7 @@
 """The prediction methods, written once for every model."""
 
 import copy
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -34,7 +35,7 @@ class Chunk:
 
     def checked(self, scores: Floats) -> Floats:
         """The sequences' best scores or log Z, unless a sequence has no path."""
-        if not np.isfinite(scores).all():
+        if not all(map(math.isfinite, scores.tolist())):  # quicker than NumPy on one sequence
             index = int(np.isfinite(scores).argmin())
             emissions = self.batch.scores[self.batch.offsets[index] : self.batch.offsets[index + 1]]
             if scores[index] == -np.inf and (emissions < np.inf).all():
@@ -101,7 +102,8 @@ class Model(ABC):
             batch = Batch(emissions, offsets, self._prepared)
         else:
             batch = Batch(emissions, offsets, prepare(steps[0] + self._prepared.matrices), steps[1])
-        batch.add_ends(*self._ends)
+        if self._ends is not None:
+            batch.add_ends(*self._ends)
         return batch
 
     def with_scheme(self, scheme: str | None) -> Self:
@@ -127,9 +129,9 @@ class Model(ABC):
         return prepare(np.where(legal, self.transitions, -np.inf))
 
     @cached_property
-    def _ends(self) -> list[Floats | None]:
+    def _ends(self) -> list[Floats | None] | None:
         if self.scheme is None:
-            return [self.start, self.end]
+            return None if self.start is None and self.end is None else [self.start, self.end]
         pairs = [(self.start, self.grammar.start), (self.end, self.grammar.end)]
         return [s if legal.all() else np.where(legal, 0 if s is None else s, -np.inf) for s, legal in pairs]
 

@@ -62,7 +62,7 @@ def unpacked(names: StringTable) -> list[bytes]:
 def as_items(rows: SparseRows, names: list[bytes]) -> list[Item]:
     """The inverse of `encode`."""
     keys = [names[number] for number in rows.ids.tolist()]
-    values = [1.0] * len(keys) if rows.values is None else rows.values.tolist()
+    values = [1.0] * len(keys) if rows.values is None else rows.values.astype(float).tolist()
     items = []
     for start, end in pairwise(rows.offsets.tolist()):
         item = dict(zip(keys[start:end], values[start:end], strict=True))

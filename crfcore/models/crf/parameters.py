@@ -6,7 +6,7 @@ import numpy as np
 
 from crfcore._arrays import Bools, Floats, Ints, followers, offsets_of, owners
 from crfcore.features.rows import Rows, SparseRows
-from crfcore.features.sparse import count_pairs
+from crfcore.features.sparse import count_pairs, kept_offsets
 from crfcore.schemes.flat import UNLABELLED
 
 MAX_WEIGHTS = 2**31 - 1
@@ -44,7 +44,7 @@ class Pairs(NamedTuple):
         return owners(self.offsets) * n_labels + self.labels
 
     def select(self, keep: Bools) -> "Pairs":
-        return Pairs(offsets_of(keep)[self.offsets], self.labels[keep])
+        return Pairs(kept_offsets(self.offsets, keep.view(np.uint8)), self.labels[keep])
 
     def padded_steps(self, n_labels: int, width: int) -> Ints:
         """For transitions: each weight's place in an L x width matrix."""
