@@ -64,7 +64,14 @@ def test_every_module_imports_unless_its_extra_is_missing():
 
 @pytest.mark.skipif(not sysconfig.get_config_var("Py_GIL_DISABLED"), reason="needs a free-threaded Python")
 def test_the_gil_stays_off():
-    result = python(f"import sys, {', '.join(RUNNABLE)}; print(sys._is_gil_enabled())")
+    code = """if True:
+        import contextlib, sys
+        for name in sys.argv[1:]:
+            with contextlib.suppress(ImportError):  # of an extra; the test above allows no other
+                __import__(name)
+        print(sys._is_gil_enabled())
+    """
+    result = python(code, *RUNNABLE)
     assert result.stdout.strip() == "False", result.stderr
 
 
