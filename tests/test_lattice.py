@@ -93,6 +93,16 @@ def test_ragged_batches_of_every_width(n_labels, dtype):
     assert log_z[1] == best[1] == 0
 
 
+@pytest.mark.parametrize("spread", [1, 4, 30])
+def test_viterbi_prunes_exactly_with_many_labels(spread):
+    rng = np.random.default_rng(spread)
+    emissions, transitions = rng.integers(-spread, spread + 1, (200, 60)), rng.integers(-1, 2, (60, 60))
+    lengths = [50, 50, 49, 48, 3]
+    path, _ = lattice.viterbi(emissions, transitions, lengths=lengths)
+    steps = np.broadcast_to(transitions, (195, 60, 60))  # a matrix for each step is never pruned
+    assert path.tolist() == lattice.viterbi(emissions, steps, lengths=lengths)[0].tolist()
+
+
 def test_marginals_are_the_gradient_of_log_z():
     rng = np.random.default_rng(0)
     emissions, transitions, start, end = (rng.normal(size=s) for s in [(6, 3), (4, 3, 3), 3, 3])

@@ -47,7 +47,7 @@ cdef class OnlineLearner:
         self.slots[self.first_step:].reshape(n_labels, width)[:, n_labels:] = -INFINITY
         cdef real[::1] slots = self.slots
         self.w = self.states.weights = &slots[0]
-        self.transitions.scores = self.w + self.first_step
+        self.transitions.scores, self.transitions.best = self.w + self.first_step, NULL  # no bounds hold
 
         self.exists = self.arena.reals(self.n_slots)
         cdef real[::1] exists = <real[:self.n_slots]>self.exists

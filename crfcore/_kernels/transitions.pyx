@@ -5,6 +5,9 @@
 cdef real FLOOR = BY_PRECISION(1e-18, 1e-150)
 cdef real CUTOFF = BY_PRECISION(-42.2, -346.2)
 
+cdef enum:
+    MANY_LABELS = 40
+
 
 @cython.final
 cdef class Transitions:
@@ -19,6 +22,8 @@ cdef class Transitions:
     cdef real* transposed  # the same by (to, from)
     cdef real* shifts  # each matrix's largest score
     cdef real smallest  # potential
+    cdef real* best  # each row's largest and smallest score, where they can spare Viterbi work; else NULL
+    cdef real* worst
 
     def __init__(self, matrices):
         cdef const real[:, :, :] scores = matrices
@@ -39,6 +44,13 @@ cdef class Transitions:
                     for j in range(n_labels):
                         self.scores[kind * self.size + i * self.width + j] = scores[kind, i, j]
             self.exponentiate()
+        if self.n_kinds == 1 and n_labels >= MANY_LABELS and self.smallest > 0:
+            self.best, self.worst = self.arena.reals(self.width), self.arena.reals(self.width)
+            fill_row(self.worst, -INFINITY, self.width)
+            for i in range(n_labels):
+                self.best[i] = self.worst[i] = scores[0, i, 0]
+                for j in range(n_labels):
+                    self.best[i], self.worst[i] = max(self.best[i], scores[0, i, j]), min(self.worst[i], scores[0, i, j])
 
     cdef void exponentiate(self) noexcept nogil:
         cdef Py_ssize_t kind, i, j, base

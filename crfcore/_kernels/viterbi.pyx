@@ -6,6 +6,9 @@
 # No back pointers are kept: finding one again on the way back costs L operations, and keeping all costs L^2.
 # Ties go to the lowest label at the last token, then to the lowest predecessor.
 
+cdef enum:
+    MOST_LEFT = 256
+
 
 cdef inline void thin_best_scores(
     const real* emissions, const real* matrix, Py_ssize_t length, Py_ssize_t n_labels, real* delta,
@@ -21,12 +24,35 @@ cdef inline void thin_best_scores(
             v_store(delta + j * LANES, v_add(v_load(delta + j * LANES), v_load(emissions + j * LANES)))
 
 
+cdef bint pruned_step(real* out, const real* delta, Transitions transitions) noexcept nogil:
+    # The max over i, from the few i that can win: those whose best step is no worse than some label's worst.
+    # It is exact. Returns False, with nothing done, where too many are left.
+    cdef int32_t[MOST_LEFT + 1] left
+    cdef Py_ssize_t i, j, n = 0, width = transitions.width, most = min(transitions.n_labels // 4, MOST_LEFT)
+    cdef const real* row
+    cdef vec top = v_all(-INFINITY)
+    for j in range(width // LANES):
+        top = v_max(top, v_add(v_load(delta + j * LANES), v_load(transitions.worst + j * LANES)))
+    cdef real floor = v_largest(top)
+    for i in range(transitions.n_labels):
+        left[n] = i
+        n += delta[i] + transitions.best[i] >= floor
+        if n > most:
+            return False
+    fill_row(out, -INFINITY, width)
+    for i in range(n):
+        row, top = transitions.scores + left[i] * width, v_all(delta[left[i]])
+        for j in range(width // LANES):
+            v_store(out + j * LANES, v_max(v_load(out + j * LANES), v_add(top, v_load(row + j * LANES))))
+    return True
+
+
 cdef void best_scores(
     const Lattice* lattice, Transitions transitions, const Group* group, real* delta,
 ) noexcept nogil:
     cdef real* current[ROWS]
     cdef real* previous[ROWS]
-    cdef Py_ssize_t t, r, n, width = lattice.width
+    cdef Py_ssize_t t, r, n, n_full, width = lattice.width
     cdef const real* matrix
     cdef const real* emissions
     for r in range(group.size):
@@ -39,14 +65,16 @@ cdef void best_scores(
             thin_best_scores(emissions, transitions.scores, group.n_tokens, lattice.n_labels, delta, 2)
         return
     for t in range(1, group.length[0]):
-        n = longer_than(group, t)
+        n, n_full = longer_than(group, t), 0
         for r in range(n):
-            current[r] = delta + (group.row[r] + t) * width
-            previous[r] = current[r] - width
-        matrix = transitions.scores + kind_at(lattice, group.start[0] + t) * transitions.size
-        max_plus_product(current, previous, matrix, lattice.n_labels, width, n)
+            current[n_full] = delta + (group.row[r] + t) * width
+            previous[n_full] = current[n_full] - width
+            n_full += transitions.best == NULL or not pruned_step(current[n_full], previous[n_full], transitions)
+        if n_full:
+            matrix = transitions.scores + kind_at(lattice, group.start[0] + t) * transitions.size
+            max_plus_product(current, previous, matrix, lattice.n_labels, width, n_full)
         for r in range(n):
-            add_row(current[r], lattice.emissions + (group.start[r] + t) * width, 1, width)
+            add_row(delta + (group.row[r] + t) * width, lattice.emissions + (group.start[r] + t) * width, 1, width)
 
 
 cdef inline int32_t best_predecessor(

@@ -22,7 +22,7 @@ from crfcore.optimize import lbfgs
 from crfcore.optimize.log import TrainingLog
 from crfcore.schemes import check_gold
 
-HISTORY_SIZE = 2_000_000  # weights times pairs: a longer history saves iterations while it stays in the cache
+HISTORY_SIZE = 1_800_000  # weights times pairs: a longer history saves iterations while it stays in the cache
 Callback = Callable[[dict[str, Any]], object]
 
 
@@ -173,7 +173,7 @@ def quasi_newton(loss: Any, w: Floats, frequencies: Floats, settings: dict[str, 
     """L-BFGS, scaled by how often each feature occurs."""
     chosen = lbfgs.Settings(*(settings[name] for name in lbfgs.Settings._fields))
     if not chosen.num_memories:
-        chosen = chosen._replace(num_memories=min(max(HISTORY_SIZE // (len(w) + 1), 6), 16))
+        chosen = chosen._replace(num_memories=min(max(HISTORY_SIZE // (len(w) + 1), 6), 12))
     return lbfgs.LBFGS(loss, w, (0.1 * frequencies + 2) ** -0.22, chosen, pool)
 
 
