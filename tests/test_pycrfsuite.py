@@ -223,6 +223,13 @@ def test_parameters_are_the_peers(peer, algorithm):
     assert all(map(trainer.help, trainer.params()))
 
 
+def test_sequences_of_booleans_mix_with_others(tmp_path):
+    X = [[{"a": True}, {"a": False, "b": True}], [{"a": 0.5}, {"c": 2}], [["b"], ["c"]]]
+    train(pycrfsuite, tmp_path / "m", data=(X, ["xy"] * 3))
+    assert load(tmp_path / "m").state_features_ == CRF().fit(X, ["xy"] * 3).state_features_
+    assert repr(ItemSequence(X[0]).items()) == "[{'a': 1.0}, {'a': 0.0, 'b': 1.0}]"
+
+
 def test_parameters_are_typed():
     trainer = Trainer(params={"feature.possible_states": np.True_, "max_iterations": 1e20, "c1": "1e-9"})
     assert trainer.get("feature.possible_states") is True

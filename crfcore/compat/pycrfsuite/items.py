@@ -44,7 +44,7 @@ def spelled_out(xseq: Iterable[Any], index: int = 0) -> list[Any]:
 
 
 def encode(xseq: Iterable[Any], names: StringTable, index: int = 0) -> SparseRows:
-    """A row for each item of the sequence with this index. New names join the table."""
+    """A row for each item of the sequence with this index. New names join the table. Values are float64."""
     walker = AttributeWalker(names, True)
     read_into(walker, [spelled_out(xseq, index)], index, ATTRIBUTES)
     for name, (positions, _) in walker.vectors.items():
@@ -52,7 +52,8 @@ def encode(xseq: Iterable[Any], names: StringTable, index: int = 0) -> SparseRow
             f"sequence {index}, position {positions[0]}: feature {name!r} is a vector, which crfcore.CRF "
             "takes; here, pass {'0': x0, '1': x1, ...}"
         )
-    return SparseRows(*walker.finish()[1:])
+    _, offsets, ids, values = walker.finish()
+    return SparseRows(offsets, ids, None if values is None else values.astype(float, copy=False))
 
 
 def unpacked(names: StringTable) -> list[bytes]:
