@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from crfcore._arrays import offsets_of
+
 from .metrics.alignment import Aligned, Sequences, align, check_lengths
 from .metrics.counts import COLUMNS, UNTYPED, Counts, Scores
 from .metrics.entities import Entities, match_entities
 from .metrics.tokens import count_tokens, errors_per_sequence
 from .schemes import check_scheme
 from .schemes.detection import likely_schemes
-from .schemes.flat import offsets_of
 from .schemes.spans import ordered_spans
 from .utils import token_texts
 
@@ -116,7 +117,7 @@ def html_report(
     """
     sentences = [token_texts(sentence) for sentence in X]
     aligned = align(y_true, y_pred)
-    check_lengths("X", offsets_of(sentences), "y_true", aligned.offsets)
+    check_lengths("X", offsets_of(map(len, sentences)), "y_true", aligned.offsets)
     errors = errors_per_sequence(aligned)
     summary = f"Sentences: {len(sentences):,}. Tokens: {len(aligned.true):,}. "
     summary += f"Token accuracy: {count_tokens(aligned).average('micro').f1:.4f}."

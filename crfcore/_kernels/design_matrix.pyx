@@ -47,8 +47,12 @@ cdef class DesignMatrix:
     cdef const real[::1] entry_values, use_values
 
     def __init__(self, design):
-        self.n_tokens, self.n_rows, self.width = len(design.tokens), len(design.tokens) + design.n_common, design.width
-        self.n_common_entries, self.indices, self.cells = design.n_common_entries, design.indices, design.cells
+        self.n_tokens = len(design.tokens)
+        self.n_rows = len(design.tokens) + design.n_common
+        self.width = design.width
+        self.n_common_entries = design.n_common_entries
+        self.indices = design.indices
+        self.cells = design.cells
         self.tokens, self.n_uses, self.uses = design.tokens, design.n_uses, design.uses
         self.entry_values = self.use_values = None
         if design.entry_values is not None:
@@ -93,7 +97,9 @@ cdef class DesignMatrix:
                 values += n
 
     cdef void clear_common(self, real* table) noexcept nogil:
-        memset(table + self.n_tokens * self.width, 0, (self.n_rows - self.n_tokens) * self.width * sizeof(real))
+        memset(
+            table + self.n_tokens * self.width, 0, (self.n_rows - self.n_tokens) * self.width * sizeof(real),
+        )
 
     def score(self, const real[::1] w, real[:, ::1] table):
         """Put the tokens' scores in the first rows of `table`, which has `n_rows` rows or more."""

@@ -4,11 +4,12 @@
 #     a[t] = (a[t - 1] M) * e[t] * r[t - 1] + FLOOR          r[t] = 1 / sum(a[t])
 #     b[t - 1] = M v[t]                                      v[t] = b[t] * e[t] * r[t - 1],  b[last] = r[last]
 #
-#     P(y[t] = j) = a[t, j] b[t, j]                          P(y[t - 1] = i, y[t] = j) = a[t - 1, i] M[i, j] v[t, j]
+#     P(y[t] = j) = a[t, j] b[t, j]
+#     P(y[t - 1] = i, y[t] = j) = a[t - 1, i] M[i, j] v[t, j]
 #     log Z = the sum of the maxima taken out - the sum of log r[t]
 #
-# Scaling alone can lose a path to underflow with no sign of it. FLOOR outweighs whatever underflows, so this Z
-# is an upper bound, and the share of it that stems from FLOOR is FLOOR * sum(b). Where that share is over
+# Scaling alone can lose a path to underflow with no sign of it. FLOOR outweighs whatever underflows, so this
+# Z is an upper bound, and the share of it that stems from FLOOR is FLOOR * sum(b). Where that share is over
 # TOLERANCE, the sequence is done again in log space. Marginals under TOLERANCE are returned as 0.
 
 cdef real TOLERANCE = BY_PRECISION(1e-8, 1e-80)
@@ -26,8 +27,11 @@ cdef struct Workspace:
 
 cdef Workspace workspace_for(Py_ssize_t n_tokens, Transitions transitions, bint pairs, Arena arena) except *:
     cdef Workspace work
-    cdef Py_ssize_t j, width = transitions.width, size = transitions.n_kinds * transitions.size * sizeof(double)
-    work.a, work.e, work.r = arena.reals(n_tokens * width), arena.reals(n_tokens * width), arena.reals(n_tokens)
+    cdef Py_ssize_t j, width = transitions.width
+    cdef Py_ssize_t size = transitions.n_kinds * transitions.size * sizeof(double)
+    work.a = arena.reals(n_tokens * width)
+    work.e = arena.reals(n_tokens * width)
+    work.r = arena.reals(n_tokens)
     work.b, work.padding = arena.reals(ROWS * width), arena.reals(width)
     for j in range(width):
         work.padding[j] = 0 if j < transitions.n_labels else -INFINITY
@@ -207,7 +211,8 @@ cdef inline bint thin_log_z(
 
 
 cdef void add_pairs(
-    const Lattice* lattice, const Group* group, const Workspace* work, const double* weights, const bint* exact,
+    const Lattice* lattice, const Group* group, const Workspace* work, const double* weights,
+    const bint* exact,
 ) noexcept nogil:
     cdef Py_ssize_t s, t, j, n = lattice.n_labels, width = lattice.width
     cdef real* v
@@ -222,8 +227,8 @@ cdef void add_pairs(
         return
     for t in range(1, group.n_tokens):
         add_product(
-            work.pairs + kind_at(lattice, group.start[0] + t) * n * width, n, width, work.a + (t - 1) * width, 1,
-            width, work.e + t * width, 1, work.b,
+            work.pairs + kind_at(lattice, group.start[0] + t) * n * width, n, width,
+            work.a + (t - 1) * width, 1, width, work.e + t * width, 1, work.b,
         )
 
 
@@ -255,7 +260,9 @@ cdef int group_posteriors(
         add_pairs(lattice, group, work, out.weights, exact)
     for s in range(group.size):
         if not exact[s]:
-            log_space_posteriors(lattice, transitions, group.sequence[s], group.start[s], group.length[s], out)
+            log_space_posteriors(
+                lattice, transitions, group.sequence[s], group.start[s], group.length[s], out,
+            )
             continue
         if work.marginals != NULL:
             memcpy(

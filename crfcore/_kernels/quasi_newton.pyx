@@ -75,7 +75,10 @@ cdef class QuasiNewtonVectors:
                 direction, slope = &self.direction[block * BLOCK], v_all(0)
                 fill_row(direction, 0, BLOCK)
                 for row in range(0, coefficients.shape[0], 2):
-                    add_two_rows(direction, &self.history[row, block, 0], &self.history[row + 1, block, 0], &coefficients[row])
+                    add_two_rows(
+                        direction, &self.history[row, block, 0], &self.history[row + 1, block, 0],
+                        &coefficients[row],
+                    )
                 for k in range(BLOCK // LANES):
                     j = block * BLOCK + k * LANES
                     v = pseudo_gradient(v_load(&self.gradient[j]), v_load(&self.w[j]), self.c1)
@@ -107,14 +110,17 @@ cdef class QuasiNewtonVectors:
                     x = v_sub(x, w)
                     change = v_fma(pseudo_gradient(v_load(&self.gradient[j]), w, self.c1), x, change)
                     moved = v_fma(x, x, moved)
-                self.sums[block, <int>SQUARES], self.sums[block, <int>ABSOLUTES] = v_total(squares), v_total(absolutes)
-                self.sums[block, <int>ACTIVE], self.sums[block, <int>CHANGE] = v_total(active), v_total(change)
+                self.sums[block, <int>SQUARES] = v_total(squares)
+                self.sums[block, <int>ABSOLUTES] = v_total(absolutes)
+                self.sums[block, <int>ACTIVE] = v_total(active)
+                self.sums[block, <int>CHANGE] = v_total(change)
                 self.sums[block, <int>STEP_SQUARES] = v_total(moved)
 
     def measure(
-        self, Py_ssize_t first, Py_ssize_t last, const real[::1] loss_gradient, Py_ssize_t pair, Py_ssize_t n_pairs,
+        self, Py_ssize_t first, Py_ssize_t last, const real[::1] loss_gradient, Py_ssize_t pair,
+        Py_ssize_t n_pairs,
     ):
-        """Given the loss's padded gradient at `trial`, write its s and y into `pair`, and take the products."""
+        """Given the loss's padded gradient at `trial`, write s and y into `pair`, and take the products."""
         cdef Py_ssize_t block, row, k, j
         cdef vec g, v, x, scale, slope, squares
         cdef real[BLOCK] scaled_v
@@ -159,7 +165,9 @@ cdef inline void add_two_rows(real* out, const real* a, const real* b, const dou
         j += LANES
 
 
-cdef inline void four_products(const real* a, const real* b, const real* x, const real* y, double* out) noexcept nogil:
+cdef inline void four_products(
+    const real* a, const real* b, const real* x, const real* y, double* out,
+) noexcept nogil:
     cdef vec ax = v_all(0), ay = ax, bx = ax, by = ax
     cdef Py_ssize_t j = 0
     while j < BLOCK:

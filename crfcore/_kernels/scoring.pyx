@@ -66,8 +66,8 @@ cdef class WeightTable:
     cdef void add_scores(
         self, const SparseRows* rows, Py_ssize_t first, Py_ssize_t last, real* out,
     ) noexcept nogil:
-        # Adds the scores of tokens first to last to the rows of `out`. How many weights an attribute has cannot
-        # be predicted, so terms are sorted into two lists without a branch, and added up a list at a time.
+        # Adds the scores of tokens first to last to the rows of `out`. An attribute's size cannot be
+        # predicted, so terms are sorted into two lists without a branch, and added up a list at a time.
         cdef Term[TERMS] full, partial
         cdef Term term
         cdef const int64_t* offsets = self.offsets
@@ -90,7 +90,9 @@ cdef class WeightTable:
                 n_full = n_partial = 0
             out += width
 
-    cdef void add_terms(self, const Term* full, Py_ssize_t n_full, Term* partial, Py_ssize_t n_partial) noexcept nogil:
+    cdef void add_terms(
+        self, const Term* full, Py_ssize_t n_full, Term* partial, Py_ssize_t n_partial,
+    ) noexcept nogil:
         cdef const int32_t* labels = self.labels
         cdef const real* weights = self.weights
         cdef Py_ssize_t i, n_left, width = self.width

@@ -44,7 +44,9 @@ def span_probabilities(
             if not is_first[ends[k]]:
                 for j in range(n):
                     mass[j] = marginals[ends[k], j] if label_types[j] == types[k] else 0
-                joined_mass(&lattice, transitions, ends[k], &log_alpha[0, 0], &joins[0, 0], mass, joined, scratch)
+                joined_mass(
+                    &lattice, transitions, ends[k], &log_alpha[0, 0], &joins[0, 0], mass, joined, scratch,
+                )
             for j in range(n):
                 mass[j] = marginals[ends[k] - 1, j] - joined[j] if label_types[j] == types[k] else 0
             for t in range(ends[k] - 1, starts[k], -1):
@@ -52,7 +54,9 @@ def span_probabilities(
                 mass, joined = joined, mass
             memset(joined, 0, n * sizeof(double))
             if not is_first[starts[k]]:
-                joined_mass(&lattice, transitions, starts[k], &log_alpha[0, 0], &joins[0, 0], mass, joined, scratch)
+                joined_mass(
+                    &lattice, transitions, starts[k], &log_alpha[0, 0], &joins[0, 0], mass, joined, scratch,
+                )
             for j in range(n):
                 out[k] += mass[j] - joined[j]
             out[k] = min(max(out[k], 0.0), 1.0)

@@ -50,7 +50,8 @@ cdef class Transitions:
             for i in range(n_labels):
                 self.best[i] = self.worst[i] = scores[0, i, 0]
                 for j in range(n_labels):
-                    self.best[i], self.worst[i] = max(self.best[i], scores[0, i, j]), min(self.worst[i], scores[0, i, j])
+                    self.best[i] = max(self.best[i], scores[0, i, j])
+                    self.worst[i] = min(self.worst[i], scores[0, i, j])
 
     cdef void exponentiate(self) noexcept nogil:
         cdef Py_ssize_t kind, i, j, base

@@ -69,12 +69,14 @@ cdef void best_scores(
         for r in range(n):
             current[n_full] = delta + (group.row[r] + t) * width
             previous[n_full] = current[n_full] - width
-            n_full += transitions.best == NULL or not pruned_step(current[n_full], previous[n_full], transitions)
+            if transitions.best == NULL or not pruned_step(current[n_full], previous[n_full], transitions):
+                n_full += 1
         if n_full:
             matrix = transitions.scores + kind_at(lattice, group.start[0] + t) * transitions.size
             max_plus_product(current, previous, matrix, lattice.n_labels, width, n_full)
         for r in range(n):
-            add_row(delta + (group.row[r] + t) * width, lattice.emissions + (group.start[r] + t) * width, 1, width)
+            emissions = lattice.emissions + (group.start[r] + t) * width
+            add_row(delta + (group.row[r] + t) * width, emissions, 1, width)
 
 
 cdef inline int32_t best_predecessor(

@@ -12,11 +12,11 @@ from crfcore.estimators.base import SequenceLabeller
 from crfcore.estimators.crf import CRF
 from crfcore.models.base import Allowed, Sequences
 from crfcore.models.hmm import conversion
-from crfcore.models.hmm.starts import generator
 from crfcore.models.hmm.symbols import Symbol
 from crfcore.models.hmm.training import Callback, Training
 from crfcore.models.labels import Label, sequence_weights
 from crfcore.optimize.log import TrainingLog
+from crfcore.optimize.seeding import generator
 
 
 class HMM(SequenceLabeller):

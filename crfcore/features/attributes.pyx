@@ -13,11 +13,13 @@ from crfcore.features.buffer cimport Buffer, extend, put_bytes, put_int64, put_s
 from crfcore.features.strings cimport Keys, StringTable, find_all, to_array
 
 from collections.abc import Collection, Mapping
-from numbers import Number, Real
+from decimal import Decimal
+from numbers import Real
 
 import numpy as np
 
-cdef object INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64), FLOAT64 = np.dtype(np.float64), BOOL = np.dtype(bool)
+cdef object INT32 = np.dtype(np.int32), INT64 = np.dtype(np.int64)
+cdef object FLOAT64 = np.dtype(np.float64), BOOL = np.dtype(bool)
 cdef object ndarray = np.ndarray, numpy_bool = np.bool_
 
 cdef enum:
@@ -155,7 +157,7 @@ cdef class AttributeWalker:
         if isinstance(value, (str, bytes)):
             value = (value,)
         if not isinstance(value, (dict, list, tuple, set, frozenset, Mapping)):
-            if not isinstance(value, (Number, numpy_bool)) or isinstance(value, (complex, np.complexfloating)):
+            if not isinstance(value, (Real, Decimal, numpy_bool)):
                 raise TypeError(f"a value must be text, a number, a list or a dict, not {value!r:.60}")
             return self.end_name(start, float(value))
         if depth == MAX_DEPTH:

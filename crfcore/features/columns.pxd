@@ -7,7 +7,7 @@ from crfcore.features.buffer cimport Buffer
 cdef class Columns:
     cdef readonly Py_ssize_t n_columns  # 0 for plain tokens, which count as one column
     cdef readonly Py_ssize_t n_tokens, position
-    cdef readonly Py_ssize_t longest, n_long  # of the first column: its longest cell, and those not of length 1
+    cdef readonly Py_ssize_t longest, n_long  # in column 0: the longest cell, and those not of length 1
     cdef Py_ssize_t limit
     cdef Buffer text  # code points, cell after cell
     cdef Buffer bounds  # int64: cell c of token t starts at bounds[t * columns + c]

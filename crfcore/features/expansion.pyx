@@ -78,7 +78,9 @@ cdef inline uint32_t class_of(uint32_t code) noexcept nogil:
     return 88 if Py_UNICODE_ISUPPER(code) else 120 if Py_UNICODE_ISLOWER(code) else 99  # X, x, c
 
 
-cdef inline int put_cell(Buffer* out, const Macro* macro, const uint32_t* text, Py_ssize_t size) except -1 nogil:
+cdef inline int put_cell(
+    Buffer* out, const Macro* macro, const uint32_t* text, Py_ssize_t size,
+) except -1 nogil:
     cdef char* end = reserve(out, 4 * size)
     cdef uint32_t code, previous = 0
     cdef Py_ssize_t i
@@ -209,16 +211,18 @@ cdef class Expander:
             for s in range(columns.offsets.size // 8 - 1):
                 first, length = 0, offsets[s + 1] - offsets[s]
                 while first < length:
-                    self.find_grams(columns, offsets[s], length, first, min(first + STRETCH, length), grow, work)
+                    self.find_grams(
+                        columns, offsets[s], length, first, min(first + STRETCH, length), grow, work,
+                    )
                     self.list_attributes(min(<Py_ssize_t>STRETCH, length - first), grow, work)
                     first += STRETCH
         return to_array(&work.offsets, INT64), to_array(&work.row_offsets, INT64), to_array(&work.ids, INT32)
 
     cdef int find_grams(
-        self, Columns columns, Py_ssize_t start, Py_ssize_t length, Py_ssize_t first, Py_ssize_t last, bint grow,
-        Scratch work,
+        self, Columns columns, Py_ssize_t start, Py_ssize_t length, Py_ssize_t first, Py_ssize_t last,
+        bint grow, Scratch work,
     ) except -1 nogil:
-        # For tokens `first` to `last` of the sequence at `start`: each pattern's gram wherever a line reads it.
+        # For tokens `first` to `last` of the sequence at `start`: each gram that a line reads.
         cdef const uint32_t* text = <uint32_t*>columns.text.data
         cdef const int64_t* cell
         cdef Py_ssize_t p, t, m, row, n_columns = max(1, columns.n_columns)
@@ -283,7 +287,9 @@ cdef void* allocate(Py_ssize_t n, Py_ssize_t size) except NULL:
     return memory
 
 
-cdef inline bint starts_with(const char* text, Py_ssize_t size, const char* prefix, Py_ssize_t n) noexcept nogil:
+cdef inline bint starts_with(
+    const char* text, Py_ssize_t size, const char* prefix, Py_ssize_t n,
+) noexcept nogil:
     while 0 < n <= size and text[n - 1] == prefix[n - 1]:  # lines differ most at the ends of their prefixes
         n -= 1
     return n == 0

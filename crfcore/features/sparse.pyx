@@ -22,7 +22,7 @@ def count_pairs(
     cdef int64_t[::1] newest = np.full(n_attributes, -1, np.int64)  # each attribute's latest pair
     cdef Buffer attributes = Buffer(NULL, 0, 0), pair_labels = attributes, frequencies = attributes
     cdef Py_ssize_t i, t, k, n = 0, first_of_label = 0
-    cdef double weight
+    cdef double weight, size
     cdef const unsigned char[::1] flags = None
     cdef const double[::1] numbers = None
     if values is not None and values.dtype == bool:
@@ -45,10 +45,11 @@ def count_pairs(
                         (<int32_t*>extend(&attributes, 4))[0] = ids[k]
                         (<int32_t*>extend(&pair_labels, 4))[0] = labels[t]
                         (<double*>extend(&frequencies, 8))[0] = 0
-                    (<double*>frequencies.data)[newest[ids[k]]] += (
-                        weight * (flags[k] if flags is not None else 1 if numbers is None else fabs(numbers[k]))
-                    )
-        return to_array(&attributes, np.int32), to_array(&pair_labels, np.int32), to_array(&frequencies, float)
+                    size = flags[k] if flags is not None else 1 if numbers is None else fabs(numbers[k])
+                    (<double*>frequencies.data)[newest[ids[k]]] += weight * size
+        return (
+            to_array(&attributes, np.int32), to_array(&pair_labels, np.int32), to_array(&frequencies, float),
+        )
     finally:
         free(attributes.data)
         free(pair_labels.data)

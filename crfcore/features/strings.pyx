@@ -38,9 +38,10 @@ cdef inline uint64_t mixed(uint64_t h, uint64_t word) noexcept nogil:
 
 cdef inline uint64_t hash_of(const char* key, Py_ssize_t length) noexcept nogil:
     cdef uint64_t h = length
-    cdef Py_ssize_t i = 0
+    cdef Py_ssize_t i = 0, j
     while i < length:
-        h = mixed(mixed(mixed(h, word_at(key, i, length)), word_at(key, i + 8, length)), word_at(key, i + 16, length))
+        for j in range(3):
+            h = mixed(h, word_at(key, i + 8 * j, length))
         i += 24
     return mixed(h, 0)
 
@@ -92,7 +93,9 @@ cdef int make_room(Table* table, Py_ssize_t extra) except -1 nogil:
     return 0
 
 
-cdef int32_t insert(Table* table, uint64_t slot, uint64_t h, const char* key, Py_ssize_t length) except -2 nogil:
+cdef int32_t insert(
+    Table* table, uint64_t slot, uint64_t h, const char* key, Py_ssize_t length,
+) except -2 nogil:
     cdef Py_ssize_t place = table.records.size
     if table.size == INT32_MAX or length > INT32_MAX:
         with gil:
@@ -106,7 +109,9 @@ cdef int32_t insert(Table* table, uint64_t slot, uint64_t h, const char* key, Py
     return table.size - 1
 
 
-cdef inline int32_t probe(Table* table, uint64_t h, const char* key, Py_ssize_t length, bint add) except -2 nogil:
+cdef inline int32_t probe(
+    Table* table, uint64_t h, const char* key, Py_ssize_t length, bint add,
+) except -2 nogil:
     cdef uint64_t i = h & table.mask
     cdef const char* record
     while table.slots[i]:

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..schemes.flat import UNLABELLED, Ints, LabelIds, place
+from crfcore._arrays import Ints
+
+from ..schemes.flat import UNLABELLED, LabelIds
 
 Sequences = Iterable[Any]
 
@@ -35,7 +37,7 @@ def flatten_both(y_true: Sequences, y_pred: Sequences) -> tuple[Aligned, Ints]:
         check_lengths("y_true", offsets, "y_pred", pred_offsets)
     for name, ids, bounds in (("y_true", true, offsets), ("y_pred", pred, pred_offsets)):
         if ids.min(initial=0) == UNLABELLED:
-            raise ValueError(f"{name} has no single label at {place(int(ids.argmin()), bounds)}")
+            raise ValueError(f"{name} has no single label at {locate(bounds, int(ids.argmin()))}")
     examples = {isinstance(label, str): label for label in index.labels}
     if len(examples) > 1:
         raise ValueError(f"labels mix strings ({examples[True]!r}) and other values ({examples[False]!r})")

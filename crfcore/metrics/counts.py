@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..schemes.flat import Ints
+from crfcore._arrays import Ints
 
 AVERAGES = ("micro", "macro", "weighted")
 COLUMNS = ("precision", "recall", "f1-score", "support")

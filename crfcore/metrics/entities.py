@@ -6,9 +6,10 @@ from typing import Literal, NamedTuple, overload
 
 import numpy as np
 
+from crfcore._arrays import Bools, Ints
+
 from ..schemes import Grammar
 from ..schemes.detection import describe_ill_formed
-from ..schemes.flat import Bools, Ints
 from ..schemes.grammar import split_tag
 from .alignment import Aligned, Sequences, align
 from .counts import Counts, Report, choose

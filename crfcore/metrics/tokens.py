@@ -6,7 +6,8 @@ from typing import Any, Literal, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..schemes.flat import Ints
+from crfcore._arrays import Ints
+
 from .alignment import Aligned, Sequences, align, flatten_both
 from .counts import Counts, Report, choose
 

@@ -51,7 +51,7 @@ class OnlineTrainer:
         problem: Problem,
         w: Floats,
         settings: Mapping[str, Any],
-        random: np.random.Generator | np.random.RandomState,
+        random: np.random.Generator,
     ) -> None:
         self.problem, self.settings, self.random, self.w = problem, settings, random, w
         self.stop_reason: str | None = None

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .flat import Ints, LabelIds, place
+from crfcore._arrays import Ints, locate
+
+from .flat import LabelIds
 from .grammar import ALPHABETS, SCHEMES, Grammar, split_tag
 
 MAX_ILL_FORMED = 0.05
@@ -65,7 +67,7 @@ def describe_ill_formed(grammar: Grammar, label_ids: Ints, offsets: Ints) -> tup
     bad, total = _ill_formed(grammar, label_ids, offsets)
     if not len(bad):
         return 0.0, ""
-    places = [f"{place(t, offsets)} ({grammar.labels[label_ids[t]]})" for t in bad[:_PLACES_SHOWN]]
+    places = [f"{locate(offsets, t)} ({grammar.labels[label_ids[t]]})" for t in bad[:_PLACES_SHOWN]]
     message = (
         f"{len(bad)} of {total} gold entities {'is' if len(bad) == 1 else 'are'} ill-formed in scheme "
         f"{grammar.scheme}, {'first ' if len(bad) > _PLACES_SHOWN else ''}at {'; '.join(places)}"

@@ -1,15 +1,13 @@
 """Label sequences as one flat array of ids plus sequence offsets."""
 
-from collections.abc import Iterable, Sequence, Sized
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+
+from crfcore._arrays import Bools, Ints, offsets_of
 
 from ._lookup import look_up
-
-Ints = NDArray[np.signedinteger[Any]]
-Bools = NDArray[np.bool_]
 
 UNLABELLED = -1
 
@@ -24,7 +22,7 @@ class LabelIds:
     def encode(self, sequences: Iterable[Any], name: str = "sequences") -> tuple[Ints, Ints]:
         """The ids of all tokens, and the n + 1 boundaries of the sequences."""
         rows = as_rows(sequences, name)
-        offsets = offsets_of(rows)
+        offsets = offsets_of(map(len, rows))
         ids = np.empty(offsets[-1], np.int32)
         look_up(rows, offsets, self._ids, self._number, ids)
         return ids, offsets
@@ -37,13 +35,6 @@ class LabelIds:
             self._ids[label] = len(self.labels)
             self.labels.append(label)
         return self._ids[label]
-
-
-def offsets_of(rows: Sequence[Sized]) -> NDArray[np.int64]:
-    """The n + 1 boundaries of n sequences laid end to end."""
-    offsets = np.zeros(len(rows) + 1, np.int64)
-    np.cumsum(np.fromiter(map(len, rows), np.int64, len(rows)), out=offsets[1:])
-    return offsets
 
 
 def as_rows(sequences: Iterable[Any], name: str) -> list[Any]:
@@ -64,9 +55,3 @@ def boundaries(offsets: Ints) -> Bools:
     edge = np.zeros(offsets[-1] + 1, np.bool_)
     edge[offsets] = True
     return edge
-
-
-def place(token: int, offsets: Ints) -> str:
-    """A flat token index in words."""
-    sequence = int(np.searchsorted(offsets, token, side="right")) - 1
-    return f"sequence {sequence}, position {token - offsets[sequence]}"

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .flat import UNLABELLED, Bools, Ints, boundaries
+from crfcore._arrays import Bools, Ints
+
+from .flat import UNLABELLED, boundaries
 
 
 class Prefixes(NamedTuple):

@@ -4,7 +4,9 @@ import warnings
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from .flat import UNLABELLED, Ints, LabelIds
+from crfcore._arrays import Ints
+
+from .flat import UNLABELLED, LabelIds
 from .grammar import PREFIXES, Grammar, check_scheme
 
 

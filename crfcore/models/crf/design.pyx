@@ -39,14 +39,17 @@ def compile_design(
                         n_uses += count
                 uses_of[t] += row_of[a] >= 0
     if (n_tokens + n_common) * width >= 2**31:
-        raise ValueError(f"a sequence is too long to train on: its tokens times the labels must be under {2**31}")
+        raise ValueError(
+            f"a sequence is too long to train on: its tokens times the labels must be under {2**31}",
+        )
 
     windows = np.arange(n_tokens) // WINDOW
     cdef int32_t[::1] tokens = np.lexsort((uses_of, windows)).astype(np.int32)
     cdef int32_t[::1] indices = np.empty(n_entries[0] + n_entries[1], np.int32)
     cdef int32_t[::1] cells = np.empty(indices.shape[0], np.int32)
     cdef uint16_t[::1] uses = np.empty(n_uses, np.uint16)
-    cdef double[::1] entry_values = np.empty(indices.shape[0] * valued), use_values = np.empty(n_uses * valued)
+    cdef double[::1] entry_values = np.empty(indices.shape[0] * valued)
+    cdef double[::1] use_values = np.empty(n_uses * valued)
     cdef Py_ssize_t[2] filled = [n_entries[1], 0]
     cdef Py_ssize_t row, n_listed = 0
     with nogil:
@@ -74,6 +77,6 @@ def compile_design(
                         use_values[n] = values[k]
                     n += 1
     return (
-        width, n_common, n_entries[1], indices.base, cells.base, tokens.base, uses_of.base[tokens.base], uses.base,
-        entry_values.base if valued else None, use_values.base if valued else None,
+        width, n_common, n_entries[1], indices.base, cells.base, tokens.base, uses_of.base[tokens.base],
+        uses.base, entry_values.base if valued else None, use_values.base if valued else None,
     )

@@ -12,6 +12,7 @@ from crfcore.optimize.arow import AROW
 from crfcore.optimize.online import OnlineTrainer, Problem, plan_visits
 from crfcore.optimize.passive_aggressive import PassiveAggressive
 from crfcore.optimize.perceptron import AveragedPerceptron
+from crfcore.optimize.seeding import generator
 from crfcore.optimize.sgd import SGD
 
 TRAINERS = {"l2sgd": SGD, "ap": AveragedPerceptron, "pa": PassiveAggressive, "arow": AROW}
@@ -40,15 +41,4 @@ def online_trainer(
         np.float64 if precise else np.float32,
         *plan_visits(rows.offsets, data.weights),
     )
-    return TRAINERS[algorithm](problem, w, settings, _generator(random_state))
-
-
-def _generator(random_state: Any) -> np.random.Generator | np.random.RandomState:
-    if isinstance(random_state, np.random.RandomState):
-        return random_state
-    try:
-        return np.random.default_rng(random_state)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"random_state must be None, an integer of at least 0 or a NumPy generator, not {random_state!r}"
-        ) from None
+    return TRAINERS[algorithm](problem, w, settings, generator(random_state))

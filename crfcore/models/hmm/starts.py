@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import count
-from typing import Any
 
 import numpy as np
 
@@ -58,14 +57,3 @@ def continued(model: HMMModel, data: TrainingData) -> Tables:
     guessed = model.unseen.probabilities[:, model.unseen.forms([new], np.arange(len(new)))]
     guessed = guessed / np.maximum(guessed.sum(axis=1, keepdims=True), 1)
     return model.tables._replace(emissions=np.hstack([known, share * guessed, share])).normalised()
-
-
-def generator(random_state: Any) -> np.random.Generator:
-    if isinstance(random_state, np.random.RandomState):
-        random_state = random_state.randint(2**31 - 1)
-    try:
-        return np.random.default_rng(random_state)
-    except (TypeError, ValueError):
-        raise ValueError(
-            f"random_state must be None, an integer of at least 0 or a NumPy generator, not {random_state!r}"
-        ) from None

@@ -16,10 +16,11 @@ from crfcore.models.hmm.data import TrainingData, read
 from crfcore.models.hmm.model import HMMModel
 from crfcore.models.hmm.parameters import Tables, count
 from crfcore.models.hmm.smoothing import pseudo_counts, state_shares
-from crfcore.models.hmm.starts import continued, generator, random_starts
+from crfcore.models.hmm.starts import continued, random_starts
 from crfcore.models.hmm.unseen import FormTree, Unseen
 from crfcore.models.labels import MAX_LABELS
 from crfcore.optimize.log import TrainingLog
+from crfcore.optimize.seeding import generator
 from crfcore.schemes import Grammar, check_gold, check_scheme
 
 Callback = Callable[[dict[str, Any]], object]
