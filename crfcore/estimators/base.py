@@ -63,7 +63,7 @@ class SequenceLabeller(BaseEstimator):
 
     @property
     def n_iter_(self) -> int | None:
-        return self._log and len(self._log.iterations)
+        return None if self._log is None else len(self._log.iterations)
 
     def predict(self, X: Sequences, *, allowed: Allowed = None) -> np.ndarray:
         """The best labels, as an object array: of lists, or two-dimensional if all have one length."""
@@ -82,13 +82,13 @@ class SequenceLabeller(BaseEstimator):
         return self._fitted().predict_marginals_single(xseq, allowed=allowed)
 
     def predict_proba(self, X: Sequences, *, allowed: Allowed = None) -> list[Floats]:
-        """A (tokens, labels) array of marginals for each sequence, with columns in the order of `classes_`."""
+        """A (tokens, labels) array of marginals for each sequence; its columns are `classes_`."""
         return self._fitted().predict_proba(X, allowed=allowed, n_jobs=self.n_jobs)
 
     def predict_nbest(
         self, X: Sequences, n: int, *, allowed: Allowed = None
     ) -> list[list[tuple[list[Label], float]]]:
-        """For each sequence its `n` best (labels, probability) pairs, or all that are legal if there are fewer."""
+        """For each sequence its `n` best (labels, probability) pairs; fewer if fewer are legal."""
         return self._fitted().predict_nbest(X, n, allowed=allowed, n_jobs=self.n_jobs)
 
     def predict_spans(self, X: Sequences, *, allowed: Allowed = None) -> list[list[Span]]:
@@ -136,7 +136,7 @@ class SequenceLabeller(BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         parameters = inspect.signature(type(self)).parameters.values()
-        vars(self).update({p.name: p.default for p in parameters if p.default is not p.empty}, **state)
+        self.__dict__.update({p.name: p.default for p in parameters if p.default is not p.empty}, **state)
         if self._model is not None:
             self._model = from_bytes(self._model, "the pickled model").model
 

@@ -10,7 +10,7 @@ DESCRIPTIONS = {
     "characters": "characters: each sequence is a str, or a list of single characters",
     "words": "words: each sequence is a list of str, such as 'John lives here'.split()",
     "columns": "column rows: each sequence is a list with a row of {} str for each token",
-    "matrix": "matrices: each sequence is an array or a sparse matrix with a row of {} numbers for each token",
+    "matrix": "matrices: each sequence is an array or sparse matrix with a row of {} numbers for each token",
     "symbols": "symbols: each sequence is a list of integers",
 }
 

@@ -24,7 +24,7 @@ class Targets(NamedTuple):
     def slice(self, first: int, last: int) -> "Targets":
         """Tokens `first` to `last`."""
         start, end = np.searchsorted(self.choices[:, 0], [first, last])
-        return Targets(self.ids[first:last], self.choices[start:end] - [first, 0])
+        return Targets(self.ids[first:last], self.choices[start:end] - np.array([first, 0], np.int64))
 
     @property
     def n_partial(self) -> int:
@@ -50,7 +50,7 @@ class LabelEncoder(LabelIds):
     def targets(self, rows: list[Any], name: str = "y", first: int = 0) -> Targets:
         """`rows` has for each token a label, a collection of labels, or None."""
         try:
-            ids, offsets = self.encode(rows, name)
+            ids, _ = self.encode(rows, name)
             partial = np.flatnonzero(ids == UNLABELLED).tolist()
             flat = [entry for row in rows for entry in row] if partial else []
             choices = [(t, number) for t in partial for number in self._numbers(flat[t])]

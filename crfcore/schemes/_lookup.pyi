@@ -1,13 +1,12 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+from crfcore._arrays import Ints
 
 def look_up(
     rows: list[Any],
-    offsets: NDArray[np.int64],
+    offsets: Ints,
     known: dict[Any, int],
     number: Callable[[Any], int],
-    out: NDArray[np.int32],
+    out: Ints,
 ) -> None: ...

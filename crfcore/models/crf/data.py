@@ -32,7 +32,7 @@ def read(
         raise TypeError(f"template must be Template(text) or Template.from_file(path), not {template!r:.60}")
     weights = sequence_weights(sample_weight)
     label_rows: list[Any] = []
-    sequences: Any = aligned(X, y, label_rows, previous and previous.input)
+    sequences: Any = aligned(X, y, label_rows, previous.input if previous else None)
     if weights is not None and not weights.all():
         sequences = _emptied(sequences, label_rows, set(np.flatnonzero(weights == 0).tolist()))
     if previous is None:

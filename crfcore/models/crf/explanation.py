@@ -11,7 +11,7 @@ from crfcore.models.labels import Label
 
 
 class Explanation(NamedTuple):
-    """One token's share of the best path's score: `contributions` add up to `score`, largest in size first."""
+    """One token's share of the best path's score: `contributions`, largest first, add up to `score`."""
 
     label: Label
     score: float

@@ -78,7 +78,7 @@ class Training:
             log.featgen_seconds = time.perf_counter() - started
             if self.on_features is not None:
                 self.on_features(log)
-            w = self.iterate(trainer, log, evaluate and (lambda w: evaluate(model_at(w))))
+            w = self.iterate(trainer, log, (lambda w: evaluate(model_at(w))) if evaluate else None)
             del trainer
         return model_at(w).pruned().with_scheme(self.scheme), log
 
@@ -159,8 +159,8 @@ class Training:
         log.training_seconds = time.perf_counter() - started
         if log.stop_reason == "line_search":
             warnings.warn(
-                f"training stopped after {len(log.iterations)} iterations, short of the optimum, because the line "
-                "search failed; raise max_linesearch, or scale real-valued features to about 1",
+                f"training stopped after {len(log.iterations)} iterations, short of the optimum, because "
+                "the line search failed; raise max_linesearch, or scale real-valued features to about 1",
                 RuntimeWarning,
                 stacklevel=5,
             )
