@@ -105,7 +105,7 @@ class SequenceLabeller(BaseEstimator):
         return flat_accuracy_score(y, predicted, sample_weight=sample_weight)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to one file, which `crfcore.load` opens. An old file is replaced only on success."""
+        """Write the model to one file, which `crfcore.load` opens. An old file is replaced atomically."""
         write_model(path, self._saved(self._fitted()))
 
     def _saved(self, model: Model) -> SavedModel:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crfcore._arrays import Ints
+from crfcore._arrays import Ints, locate
 
 from ..schemes.flat import UNLABELLED, LabelIds
 

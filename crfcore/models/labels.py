@@ -116,7 +116,7 @@ def aligned(
         if type(labels) is not list:
             if isinstance(labels, Mapping | set | frozenset) or not isinstance(labels, Iterable):
                 raise ValueError(
-                    f"{y_name}[{index}] is {labels!r:.60}, not a list of labels: a level of nesting is missing"
+                    f"{y_name}[{index}] is {labels!r:.60}, not a sequence: a level of nesting is missing"
                 )
             hint = isinstance(labels, str)
             labels = list(labels)
