@@ -40,6 +40,9 @@ class Transitions:
 def viterbi(
     emissions: Floats, offsets: Ints, transitions: Transitions, kinds: Ints | None
 ) -> tuple[Ints, Floats]: ...
+def label_sentence(
+    table: WeightTable, transitions: Transitions, labels: list[Any], offsets: bytes, ids: bytes, values: bytes
+) -> list[Any] | None: ...
 def nbest(
     emissions: Floats, offsets: Ints, transitions: Transitions, kinds: Ints | None, n: int
 ) -> tuple[Ints, Floats]: ...

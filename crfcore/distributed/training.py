@@ -41,6 +41,9 @@ class ClusterTraining(Training):
             return (state, edge, transitions), None
         return (state, edge, transitions), squares.at(spread.extractor.dense_ids)
 
+    def _without_zeros(self, dataset: Any) -> Any:
+        return dataset  # each shard drops its own
+
     def _trainer(self, dataset: Any, layout: Layout, w: Floats, frequencies: Floats, pool: Pool) -> Trainer:
         return quasi_newton(ClusterLikelihood(dataset, layout), w, frequencies, self.settings, pool)
 

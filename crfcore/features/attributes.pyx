@@ -44,6 +44,10 @@ cdef inline void prefetch_ahead(object items, Py_ssize_t position) noexcept:
             prefetch(<char*>(<size_t>(<PyDictObject*>item).ma_keys + 64 * line))
 
 
+cdef inline bytes to_bytes(const Buffer* buffer):
+    return buffer.data[:buffer.size] if buffer.size else b""
+
+
 @cython.final
 cdef class AttributeWalker:
     """Collects the rows of one batch.
@@ -101,16 +105,25 @@ cdef class AttributeWalker:
 
     def finish(self):
         """(sequence offsets, row offsets, ids, values). Values are None if all are 1, and bool if 0 or 1."""
-        self.look_up()
-        if self.values.size or self.flags.size:
-            self.fill_ones()
-        if not self.grow:
-            self.drop_unknown()
+        self.complete()
         return (
             to_array(&self.offsets, INT64), to_array(&self.row_offsets, INT64), to_array(&self.ids, INT32),
             to_array(&self.values, FLOAT64) if self.values.size
             else to_array(&self.flags, BOOL) if self.flags.size else None,
         )
+
+    def packed(self):
+        """In place of `finish`, without `grow`: (row offsets, ids, values or nothing) as bytes."""
+        self.complete()
+        return to_bytes(&self.row_offsets), to_bytes(&self.ids), to_bytes(&self.values)
+
+    cdef int complete(self) except -1:
+        self.look_up()
+        if self.values.size or self.flags.size:
+            self.fill_ones()
+        if not self.grow:
+            self.drop_unknown()
+        return 0
 
     # A name is built in place at the end of keys.text. Those inside a container start with its own.
 

@@ -4,8 +4,9 @@ import math
 import os
 import sys
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,6 +18,7 @@ from crfcore.features.inputs import WrongInput, as_sequence
 from crfcore.io import crfsuite_model, model_file
 from crfcore.io.atomic import replace_atomically
 from crfcore.models.base import Chunk, Model
+from crfcore.models.crf.model import CRFModel
 from crfcore.models.labels import Label
 from crfcore.optimize.log import TrainingLog
 
@@ -27,6 +29,7 @@ class _Opened:
     def __init__(self, model: Model, header: crfsuite_model.Header | None = None) -> None:
         self.model, self.header = model, header
         self.ids: dict[Any, int] = {label: number for number, label in enumerate(model.labels)}
+        self.crf = model if isinstance(model, CRFModel) and model.labels else None
         self.latest: _Sequence | None = None
         self.in_thread = threading.local()
 
@@ -47,7 +50,7 @@ class _Opened:
         except BaseException:
             self.latest = self.in_thread.sequence = None  # later answers must not be about an earlier one
             raise
-        self.latest = self.in_thread.sequence = _Sequence(chunk)
+        self.latest = self.in_thread.sequence = _Sequence(lambda scored: scored, chunk)
         return chunk
 
     def current(self) -> "_Sequence | None":
@@ -61,13 +64,17 @@ class _Opened:
 
 
 class _Sequence:
-    """A scored sequence, and what has been worked out for it so far."""
+    """A sequence that is scored when first needed, and what has been worked out for it so far."""
 
     marginals: Any = None
     log_z: float | None = None
 
-    def __init__(self, chunk: Chunk) -> None:
-        self.chunk = chunk
+    def __init__(self, score: Callable[[Any], Chunk], source: Any) -> None:
+        self._score, self._source = score, source
+
+    @cached_property
+    def chunk(self) -> Chunk:
+        return self._score(self._source)
 
 
 class Tagger:
@@ -118,6 +125,9 @@ class Tagger:
     def tag(self, xseq: Iterable[Any] | None = None) -> list[Label]:
         """The best labels of `xseq`, which becomes the current sequence; or of the current one."""
         opened = self._require_open()
+        if opened.crf is not None and (found := opened.crf.shortcut(xseq)):
+            opened.latest = opened.in_thread.sequence = _Sequence(opened.crf.unpack, found[1])
+            return found[0]
         if xseq is not None:
             chunk = opened.set(xseq)
         elif sequence := opened.current():

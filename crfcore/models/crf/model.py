@@ -7,18 +7,22 @@ import numpy as np
 
 from crfcore._arrays import Bools, Floats, Ints, owners
 from crfcore._kernels import float64 as kernels
+from crfcore.features.attributes import AttributeWalker
 from crfcore.features.extractor import Extractor
-from crfcore.features.rows import Rows
+from crfcore.features.rows import Rows, SparseRows
 from crfcore.features.strings import StringTable
 from crfcore.features.template import Template
 from crfcore.lattice.batch import Batch
-from crfcore.models.base import Arrays, Model
+from crfcore.models.base import Allowed, Arrays, Chunk, Model
 from crfcore.models.crf.parameters import Layout, Pairs
 from crfcore.models.labels import Label
 from crfcore.models.state import checked_array, checked_input
 
 if TYPE_CHECKING:
     from crfcore._kernels.interface import WeightTable
+
+SHORT = 100  # tokens; the shortcut holds the GIL
+Packed = tuple[bytes, bytes, bytes]
 
 
 class CRFModel(Model):
@@ -30,6 +34,7 @@ class CRFModel(Model):
         super().__init__(labels, extractor.input, layout.transition_matrix(weights))
         self.extractor, self.layout, self.weights = extractor, layout, weights
         self.has_edges = len(layout.edge.labels) > 0
+        self._has_shortcut = self.input.kind == "attributes" and not self.has_edges and not extractor.vectors
         if self.has_edges:  # each token may need a matrix
             self.chunk_tokens = min(self.chunk_tokens, 1 + 2**20 // len(labels) ** 2)
 
@@ -45,6 +50,32 @@ class CRFModel(Model):
 
     def lattice(self, sequences: list[Any], first: int) -> Batch:
         return self.score(self.extractor.encode(sequences, first))
+
+    def predict_single(self, sequence: Any, *, allowed: Allowed = None) -> list[Label]:
+        found = self.shortcut(sequence) if allowed is None else None
+        return found[0] if found else super().predict_single(sequence, allowed=allowed)
+
+    def shortcut(self, sequence: Any) -> tuple[list[Label], Packed] | None:
+        """The best labels of a short list of feature dicts, and its rows, with no arrays made on the way.
+
+        None where it cannot tell; the general methods then do, or say what is wrong.
+        """
+        if not self._has_shortcut or type(sequence) is not list or len(sequence) > SHORT or self.scheme:
+            return None
+        walker = AttributeWalker(self.extractor.names, False)
+        try:
+            walker.add(sequence)
+        except (TypeError, ValueError):
+            return None
+        packed = walker.packed()
+        labels = kernels.label_sentence(self._state_table, self._prepared, self.labels, *packed)
+        return None if labels is None or walker.vectors else (labels, packed)
+
+    def unpack(self, packed: Packed) -> Chunk:
+        """The chunk of a sequence that took the shortcut."""
+        offsets, ids, values = map(np.frombuffer, packed, (np.int64, np.int32, np.float64))
+        sparse = SparseRows(offsets, ids, values if len(values) else None)
+        return Chunk([], 0, self.score(Rows(np.array([0, len(offsets) - 1], np.int64), sparse)))
 
     def score(self, rows: Rows) -> Batch:
         emissions = self._state_table.score(*rows.sparse)

@@ -71,7 +71,7 @@ class Training:
 
         evaluate = None if dev is None else _evaluator(model_at(w), *dev)
         with Pool(self.n_jobs) as pool:
-            dataset = dataset._replace(rows=dataset.rows._replace(sparse=dataset.rows.sparse.simplified()))
+            dataset = self._without_zeros(dataset)
             del data
             trainer = self._trainer(dataset, layout, w, frequencies, pool)
             del dataset, w, frequencies
@@ -94,6 +94,10 @@ class Training:
         rows, targets, weights, _ = data.dataset
         counts = count_features(rows, targets.ids, len(data.labels), is_edge, weights)
         return counts, None if rows.dense is None else np.einsum("td,td->d", rows.dense, rows.dense)
+
+    def _without_zeros(self, dataset: Dataset) -> Dataset:
+        """Values of 0 make weights, and after that they only take time."""
+        return dataset._replace(rows=dataset.rows._replace(sparse=dataset.rows.sparse.simplified()))
 
     def _choose_weights(self, data: TrainingData) -> tuple[Layout, Floats, Floats]:
         """The layout, the starting weights, and the weights' frequencies."""
