@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 # The settings of `crfcore train`, chosen on development splits for these features.
-TRAINING_DEFAULTS = {"c1": 0.0, "c2": 0.1, "all_possible_transitions": True}
+TRAINING_DEFAULTS = {"c1": 0.0, "c2": 0.1, "delta": 1e-3, "all_possible_transitions": True}
 
 
 def _ngrams(function: str, n: int, first: int, last: int, column: int = 0) -> list[str]:
@@ -21,6 +21,8 @@ CHARACTERS = [
     _joined("x", (-1, 1)),
     *_ngrams("shape", 1, 0, 0),
     *_ngrams("shape", 3, -1, 1),
+    # Listed again, an attribute has the value 2 and so a lighter penalty. Segmentation gains from it.
+    *_ngrams("x", 2, -1, 1),
 ]
 
 WORDS = [
@@ -29,8 +31,9 @@ WORDS = [
     *_ngrams("shape", 1, -1, 1),
     *_ngrams("shape", 3, -1, 1),
     *_ngrams("suffix3", 1, -1, 1),
-    *(f"%prefix{size}[0,0]" for size in (1, 2, 3)),
-    *(f"%suffix{size}[0,0]" for size in (1, 2, 4)),
+    *(f"%prefix{size}[0,0]" for size in (1, 2, 3, 4)),
+    *(f"%suffix{size}[0,0]" for size in (1, 2, 4, 5)),
+    *_ngrams("x", 1, 0, 0),
 ]
 
 
@@ -41,4 +44,5 @@ def _further(column: int) -> list[str]:
 
 def template_text(n_columns: int, *, characters: bool) -> str:
     bodies = [*(CHARACTERS if characters else WORDS), *(b for c in range(1, n_columns) for b in _further(c))]
-    return "".join(["Ubias\n", *(f"U{number:02}:{body}\n" for number, body in enumerate(bodies)), "B\n"])
+    numbers = {body: number for number, body in enumerate(dict.fromkeys(bodies))}
+    return "".join(["Ubias\n", *(f"U{numbers[body]:02}:{body}\n" for body in bodies), "B\n"])
