@@ -56,6 +56,8 @@ class Extractor:
 
     def expand(self, columns: Columns, grow: bool) -> Rows:
         offsets, row_offsets, ids = self._expander.expand(columns, grow)
+        if grow:  # it has filed each new name under the line that gave it, but other lines may give it too
+            del self._expander
         return Rows(offsets, SparseRows(row_offsets, ids, None))
 
     @cached_property
