@@ -18,7 +18,7 @@ DESCRIPTIONS = {
 class Input(NamedTuple):
     kind: str  # a key of DESCRIPTIONS
     n_columns: int = 0  # for "columns" and "matrix"
-    longest: int = 0  # for "characters": the longest token in training, nearly always 1
+    longest: int = 0  # for "characters": the longest token that is taken, or 0 for any
 
     def refusal(self, problem: str) -> ValueError:
         return WrongInput(f"{problem}. This model takes {DESCRIPTIONS[self.kind].format(self.n_columns)}")
@@ -30,7 +30,7 @@ class WrongInput(TypeError, ValueError):
 
 def token_input(n_tokens: int, n_long: int, longest: int) -> Input:
     """Tokens are characters if nearly all have length 1: some character corpora keep a number whole."""
-    return Input("characters", longest=max(1, longest)) if n_long <= 0.05 * n_tokens else Input("words")
+    return Input("characters", longest=int(longest <= 1)) if n_long <= 0.05 * n_tokens else Input("words")
 
 
 def is_sparse(sequence: Any) -> bool:
