@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from numbers import Real
 from typing import Any, Self
 
 from crfcore.estimators import trainer_classes
@@ -178,7 +179,7 @@ class CRF(CRFsuiteFileLabeller):
     def _training(self) -> Training:
         algorithm = settings.check_algorithm(self.algorithm)
         patience = PATIENCE if self.early_stopping is True else self.early_stopping or None
-        if patience is not None and not patience >= 1:
+        if patience is not None and not (isinstance(patience, Real) and patience >= 1):
             raise ValueError(
                 f"early_stopping must be True, False or a number of iterations, not {patience!r}"
             )

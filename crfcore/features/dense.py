@@ -53,7 +53,7 @@ def stack_matrices(matrices: list[Any], first: int, input: Input) -> Rows:
             raise input.refusal(f"sequence {index} is a {type(matrix).__name__}{shape}")
     offsets = offsets_of(matrix.shape[0] for matrix in matrices)
     if not any(map(is_sparse, matrices)):
-        dense = np.concatenate(matrices, dtype=np.float64)
+        dense = np.concatenate([np.asarray(matrix) for matrix in matrices], dtype=np.float64)
         _check_finite(dense, offsets, first, map(str, range(input.n_columns)))
         return Rows(
             offsets, SparseRows(np.zeros(len(dense) + 1, np.int64), np.empty(0, np.int32), None), dense

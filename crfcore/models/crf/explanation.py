@@ -19,7 +19,7 @@ class Explanation(NamedTuple):
 
 
 def explain(model: CRFModel, sequence: Any, top: int | None, allowed: Any) -> list[Explanation]:
-    if top is not None and (not isinstance(top, int) or top < 0):
+    if top is not None and (not isinstance(top, int | np.integer) or top < 0):
         raise ValueError(f"top must be None or an integer of at least 0, not {top!r}")
     chunk = model.single(sequence, allowed)
     path, rows = chunk.best_path().tolist(), model.extractor.encode(chunk.sequences)
