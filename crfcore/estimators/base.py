@@ -13,7 +13,7 @@ from crfcore._arrays import Floats
 from crfcore.io.model_file import SavedModel, from_bytes, to_bytes, write_model
 from crfcore.metrics import flat_accuracy_score
 from crfcore.models.base import Allowed, Model, Sequences
-from crfcore.models.labels import Label
+from crfcore.models.labels import Label, labelled_only
 from crfcore.optimize.log import TrainingLog
 from crfcore.schemes import Span
 
@@ -100,9 +100,9 @@ class SequenceLabeller(BaseEstimator):
         return self._fitted().log_probability(X, y, allowed=allowed, n_jobs=self.n_jobs)
 
     def score(self, X: Sequences, y: Sequences, sample_weight: Any = None) -> float:
-        """Token accuracy. `sample_weight` has a weight for each sequence."""
+        """Accuracy on the tokens that have one label in y. `sample_weight` has a weight for each sequence."""
         predicted = self._fitted().predict(X, n_jobs=self.n_jobs)
-        return flat_accuracy_score(y, predicted, sample_weight=sample_weight)
+        return flat_accuracy_score(*labelled_only(y, predicted), sample_weight=sample_weight)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `crfcore.load` opens. An old file is replaced atomically."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crfcore._arrays import Bools, Floats, Ints, locate
+from crfcore._arrays import Bools, Floats, Ints, locate, offsets_of, split
 from crfcore.features.inputs import Input, as_sequence, check_batch, length_of
 from crfcore.schemes.flat import UNLABELLED, LabelIds
 
@@ -134,6 +134,18 @@ def aligned(
             )
         rows.append(labels)
         yield sequence
+
+
+def labelled_only(y: Iterable[Any], predicted: list[list[Label]]) -> list[list[list[Label]]]:
+    """The gold and the predicted rows, without the tokens that have no single gold label."""
+    rows: list[Any] = []
+    guesses = [label for row in aligned(predicted, y, rows) for label in row]
+    encoder = LabelEncoder()
+    ids = encoder.targets(rows).ids
+    known = np.flatnonzero(ids != UNLABELLED)
+    bounds = np.searchsorted(known, offsets_of(map(len, rows)))
+    columns = np.array(encoder.labels, object)[ids[known]], np.array(guesses, object)[known]
+    return [split(column.tolist(), bounds) for column in columns]
 
 
 def sequence_weights(sample_weight: Any) -> Floats | None:
