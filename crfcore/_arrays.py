@@ -23,7 +23,7 @@ def offsets_of(lengths: Iterable[int]) -> Ints:
 
 def owners(offsets: Ints) -> Ints:
     """For each element, the run that holds it."""
-    return np.repeat(np.arange(len(offsets) - 1), np.diff(offsets))
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.int64), np.diff(offsets))
 
 
 def firsts(offsets: Ints) -> Ints:
