@@ -16,7 +16,6 @@ import os
 import struct
 import zlib
 from importlib import import_module
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -123,4 +122,8 @@ def write_model(path: str | os.PathLike[str], saved: SavedModel) -> None:
 
 
 def read_model(path: str | os.PathLike[str]) -> SavedModel:
-    return from_bytes(Path(path).read_bytes(), os.fspath(path))
+    with open(path, "rb") as file:
+        data = file.read(len(MAGIC))
+        if data == MAGIC or crfsuite_model.recognises(data):  # a corpus given by mistake stays unread
+            data += file.read()
+    return from_bytes(data, os.fspath(path))
