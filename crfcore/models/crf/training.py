@@ -16,6 +16,7 @@ from crfcore.models.crf.likelihood import Dataset, Likelihood
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.online import online_trainer
 from crfcore.models.crf.parameters import Counts, Layout, Selection, count_features
+from crfcore.models.crf.scaling import by_frequency_and_size
 from crfcore.models.development import DevelopmentLabels
 from crfcore.models.labels import aligned
 from crfcore.optimize import lbfgs
@@ -132,7 +133,8 @@ class Training:
             return online_trainer(self.algorithm, dataset, layout, w, self.settings, self.random_state)
         if self.previous is None:
             w = head_start(dataset, layout, w, self.settings)
-        return quasi_newton(Likelihood(dataset, layout, pool), w, frequencies, self.settings, pool)
+        scales = by_frequency_and_size(frequencies, dataset, layout)
+        return quasi_newton(Likelihood(dataset, layout, pool), w, scales, self.settings, pool)
 
     def iterate(
         self, trainer: Trainer, log: TrainingLog, evaluate: Callable[[Floats], dict[str, Any]] | None
@@ -173,12 +175,12 @@ class Training:
         return best
 
 
-def quasi_newton(loss: Any, w: Floats, frequencies: Floats, settings: dict[str, Any], pool: Pool) -> Trainer:
-    """L-BFGS, scaled by how often each feature occurs."""
+def quasi_newton(loss: Any, w: Floats, scales: Floats, settings: dict[str, Any], pool: Pool) -> Trainer:
+    """L-BFGS, with a scale for each weight."""
     chosen = lbfgs.Settings(*(settings[name] for name in lbfgs.Settings._fields))
     if not chosen.num_memories:
         chosen = chosen._replace(num_memories=min(max(HISTORY_SIZE // (len(w) + 1), 6), 12))
-    return lbfgs.LBFGS(loss, w, (0.1 * frequencies + 2) ** -0.22, chosen, pool)
+    return lbfgs.LBFGS(loss, w, scales, chosen, pool)
 
 
 def _evaluator(model: CRFModel, X: Any, y: Any) -> Callable[[CRFModel], dict[str, Any]]:
