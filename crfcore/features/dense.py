@@ -10,6 +10,8 @@ from crfcore.features.inputs import Input, is_matrix, is_sparse
 from crfcore.features.rows import Rows, SparseRows
 
 MAX_COMPONENTS = 2**20  # of all the vectors in a feature dict
+MAX_NUMBERS = 2**32  # tokens times components: a token without a vector holds zeros
+MAX_COLUMNS = 2**24  # of a matrix; each gets a name
 Vectors = dict[str, tuple[list[int], list[Any]]]  # name: (the tokens that have it, their vectors)
 
 
@@ -20,7 +22,13 @@ def check_sizes(sizes: dict[str, int]) -> None:
 
 def stack_vectors(vectors: Vectors, sizes: dict[str, int], offsets: Ints, first: int) -> Floats:
     """A (tokens, D) matrix with a block of columns for each name in `sizes`; zeros where a token has none."""
-    dense = np.zeros((offsets[-1], sum(sizes.values())))
+    n_tokens, width = int(offsets[-1]), sum(sizes.values())
+    if n_tokens * width > MAX_NUMBERS:
+        raise ValueError(
+            f"{n_tokens} tokens with vectors of {width} components hold {n_tokens * width} numbers, and the "
+            f"limit is {MAX_NUMBERS}: if most are 0, pass sparse matrices or separate entries"
+        )
+    dense = np.zeros((n_tokens, width))
     column = 0
     for name, size in sizes.items():
         for token, vector in zip(*vectors.get(name, ((), ())), strict=True):
@@ -52,6 +60,8 @@ def stack_matrices(matrices: list[Any], first: int, input: Input) -> Rows:
             shape = f" of shape {matrix.shape}" if hasattr(matrix, "shape") else ""
             raise input.refusal(f"sequence {index} is a {type(matrix).__name__}{shape}")
     offsets = offsets_of(matrix.shape[0] for matrix in matrices)
+    if offsets[-1] and input.n_columns > MAX_COLUMNS:
+        raise ValueError(f"the matrices have {input.n_columns} columns; the limit is {MAX_COLUMNS}")
     if not any(map(is_sparse, matrices)):
         dense = np.concatenate([np.asarray(matrix) for matrix in matrices], dtype=np.float64)
         _check_finite(dense, offsets, first, map(str, range(input.n_columns)))

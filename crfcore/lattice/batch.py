@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from crfcore._kernels.interface import Transitions
 
 MAX_NBEST = 100_000
+MAX_RANKED = 2**28  # paths times tokens
 
 
 def kernels_for(dtype: Any) -> Any:
@@ -31,6 +32,21 @@ def prepare(matrices: Floats, dtype: Any = np.float64) -> "Transitions":
     """An (L, L) matrix of transition scores, or a stack of them, ready for any number of batches."""
     stack = np.asarray(matrices, dtype)
     return kernels_for(dtype).Transitions(stack if stack.ndim == 3 else stack[None])
+
+
+def ranks_needed(n: int, offsets: Ints, n_labels: int) -> int:
+    """`n`, or less if no sequence has that many paths. It refuses more paths than memory could hold."""
+    if isinstance(n, bool) or not isinstance(n, int | np.integer) or not 1 <= n <= MAX_NBEST:
+        raise ValueError(f"n must be an integer from 1 to {MAX_NBEST}, not {n!r}")
+    lengths = np.diff(offsets)
+    n = min(int(n), n_labels ** min(int(lengths.max(initial=0)), MAX_NBEST.bit_length()))
+    n_tokens = int(lengths.clip(1).sum())
+    if n * n_tokens > MAX_RANKED:
+        raise ValueError(
+            f"{n} paths over {n_tokens} tokens hold {n * n_tokens} labels, and the limit is {MAX_RANKED}: "
+            "lower n, or pass fewer sequences at a time"
+        )
+    return n
 
 
 class Posteriors(NamedTuple):
@@ -77,10 +93,7 @@ class Batch:
 
     def nbest(self, n: int) -> tuple[Ints, Floats]:
         """Labels by (rank, token) and scores by (sequence, rank). Ranks with no path score -inf."""
-        if isinstance(n, bool) or not isinstance(n, int | np.integer) or not 1 <= n <= MAX_NBEST:
-            raise ValueError(f"n must be an integer from 1 to {MAX_NBEST}, not {n!r}")
-        longest = int(np.diff(self.offsets).max(initial=0))
-        n = min(int(n), self.transitions.n_labels ** min(longest, MAX_NBEST.bit_length()))
+        n = ranks_needed(n, self.offsets, self.transitions.n_labels)
         return self._kernels.nbest(self.emissions, self.offsets, self.transitions, self.kinds, n)
 
     def log_partition(self) -> Floats:

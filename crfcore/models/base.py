@@ -13,8 +13,9 @@ import numpy as np
 from crfcore._arrays import Floats, Ints, offsets_of, partition, split
 from crfcore._threads import Pool
 from crfcore.features.inputs import Input, as_sequence, check_batch, length_of
-from crfcore.lattice.batch import Batch, prepare
+from crfcore.lattice.batch import Batch, prepare, ranks_needed
 from crfcore.models.labels import Label, LabelEncoder, aligned
+from crfcore.models.limits import check_length, check_lengths
 from crfcore.models.marginal_dicts import as_dicts
 from crfcore.schemes import Grammar, Span, check_scheme
 
@@ -155,8 +156,7 @@ class Model(ABC):
         n_jobs: int | None = None,
     ) -> list[T]:
         """Score X a chunk at a time, and join what `function` makes of the chunks."""
-        check_batch(X, "X", self.input)
-        sequences = [as_sequence(sequence, index, self.input) for index, sequence in enumerate(X)]
+        sequences, offsets = self._read(X)
         constraints = None if allowed is None else self._constraints(sequences, allowed)
 
         def work(part: tuple[int, int]) -> Iterable[T]:
@@ -165,16 +165,23 @@ class Model(ABC):
                 self._chunk(sequences[first:last], first, constraints and constraints[first:last])
             )
 
-        offsets = offsets_of(map(length_of, sequences))
         n_parts = 1 + int(offsets[-1]) // self.chunk_tokens
         if n_parts == 1:
             return list(work((0, len(sequences)))) if sequences else []
         with Pool(n_jobs) as pool:
             return list(chain.from_iterable(pool.map(work, partition(offsets, n_parts))))
 
+    def _read(self, X: Sequences) -> tuple[list[Any], Ints]:
+        check_batch(X, "X", self.input)
+        sequences = [as_sequence(sequence, index, self.input) for index, sequence in enumerate(X)]
+        offsets = offsets_of(map(length_of, sequences))
+        check_lengths(offsets, len(self.labels))
+        return sequences, offsets
+
     def single(self, sequence: Any, allowed: Allowed = None) -> Chunk:
         """The chunk of one sequence; `allowed` has an entry for each token."""
         sequences = [as_sequence(sequence, 0, self.input)]
+        check_length(length_of(sequences[0]), len(self.labels), 0)
         return self._chunk(sequences, 0, None if allowed is None else self._constraints(sequences, [allowed]))
 
     def _constraints(self, sequences: list[Any], allowed: Iterable[Any]) -> list[Any]:
@@ -240,7 +247,9 @@ class Model(ABC):
                 for (start, end), count, row in zip(bounds, found, probabilities, strict=True)
             ]
 
-        return self.map(ranked, X, allowed, n_jobs)
+        sequences, offsets = self._read(X)
+        ranks_needed(n, offsets, len(self.labels))
+        return self.map(ranked, sequences, allowed, n_jobs)
 
     def predict_spans(
         self, X: Sequences, *, allowed: Allowed = None, n_jobs: int | None = None, probabilities: bool = True

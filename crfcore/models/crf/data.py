@@ -12,6 +12,7 @@ from crfcore.features.template import Template
 from crfcore.models.crf.likelihood import Dataset
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.labels import Label, LabelEncoder, aligned, sequence_weights
+from crfcore.models.limits import check_lengths
 
 
 class TrainingData(NamedTuple):
@@ -51,6 +52,7 @@ def read(
     targets = encoder.targets(label_rows)
     if not encoder.labels:
         raise ValueError("there is nothing to train on: no token in y has a label")
+    check_lengths(rows.offsets, len(encoder.labels))
     return TrainingData(extractor, encoder.labels, Dataset(rows, targets, weights, extractor.dense_ids))
 
 

@@ -19,6 +19,7 @@ from crfcore.lattice.batch import Batch, kernels_for, pad, prepare
 from crfcore.models.crf.design import compile_design
 from crfcore.models.crf.parameters import Layout
 from crfcore.models.labels import Targets
+from crfcore.models.limits import check_steps
 
 if TYPE_CHECKING:
     from crfcore._kernels.interface import Transitions
@@ -90,6 +91,7 @@ class Shard:
         if len(layout.edge.labels):  # always float64
             has_weights = layout.edge.offsets[sparse.ids + 1] > layout.edge.offsets[sparse.ids]
             distinct, self.kinds = sparse.select(has_weights).distinct()
+            check_steps(len(distinct.offsets) - 1, n_labels, rows.offsets)
             places = layout.edge.padded_steps(n_labels, width)
             design = Design(*compile_design(*distinct, layout.edge.offsets, places, n_labels * width))
             self.edges = self.kernels.DesignMatrix(design)

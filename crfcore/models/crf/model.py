@@ -16,6 +16,7 @@ from crfcore.lattice.batch import Batch
 from crfcore.models.base import Allowed, Arrays, Chunk, Model
 from crfcore.models.crf.parameters import Layout, Pairs
 from crfcore.models.labels import Label
+from crfcore.models.limits import check_steps
 from crfcore.models.state import checked_array, checked_input
 
 if TYPE_CHECKING:
@@ -85,6 +86,7 @@ class CRFModel(Model):
             return self.batch(emissions, rows.offsets)
         distinct, kinds = rows.sparse.select(self._is_edge[rows.sparse.ids]).distinct()
         n_labels = len(self.labels)
+        check_steps(len(distinct.offsets) - 1, n_labels, rows.offsets)
         matrices = self._edge_table.score(*distinct).reshape(-1, n_labels, emissions.shape[1])
         return self.batch(emissions, rows.offsets, (matrices[..., :n_labels], kinds))
 

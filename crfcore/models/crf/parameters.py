@@ -9,7 +9,7 @@ from crfcore.features.rows import Rows, SparseRows
 from crfcore.features.sparse import count_pairs, kept_offsets
 from crfcore.schemes.flat import UNLABELLED
 
-MAX_WEIGHTS = 2**31 - 1
+MAX_WEIGHTS = 2**29  # training takes about 100 bytes for each
 
 
 class Pairs(NamedTuple):
@@ -162,20 +162,26 @@ class Selection(NamedTuple):
         n_attributes, size = len(is_state), n_labels * n_labels
         state, edge, transitions = (c.keys[c.frequencies >= self.min_freq] for c in counts)
         state = state[is_state[state // n_labels]]
+        full_states = np.union1d(state // n_labels, dense) if self.all_possible_states else dense
+        full_edges = np.unique(edge // size) if self.all_possible_transitions else edge[:0]
+        _check_size(max(len(state), len(full_states) * n_labels) + max(len(edge), len(full_edges) * size))
         if self.all_possible_states:
-            state = _every_label(np.union1d(state // n_labels, dense), n_labels)
+            state = _every_label(full_states, n_labels)
         elif len(dense):
             state = np.union1d(state, _every_label(dense, n_labels))
         if self.all_possible_transitions:
-            edge, transitions = _every_label(np.unique(edge // size), size), np.arange(size)
+            edge, transitions = _every_label(full_edges, size), np.arange(size)
         pairs = Pairs.from_keys(state, n_attributes, n_labels), Pairs.from_keys(edge, n_attributes, size)
         return Layout(n_labels, *pairs, transitions if plain else transitions[:0])
 
 
-def _every_label(attributes: Ints, n_labels: int) -> Ints:
-    if len(attributes) * n_labels > MAX_WEIGHTS:
+def _check_size(n_weights: int) -> None:
+    if n_weights > MAX_WEIGHTS:
         raise ValueError(
-            f"the model would have {len(attributes) * n_labels} weights, and the limit is {MAX_WEIGHTS}: "
+            f"the model would have {n_weights} weights, and the limit is {MAX_WEIGHTS}: "
             "raise min_freq, or turn off all_possible_states and all_possible_transitions"
         )
+
+
+def _every_label(attributes: Ints, n_labels: int) -> Ints:
     return (attributes.astype(np.int64)[:, None] * n_labels + np.arange(n_labels)).ravel()

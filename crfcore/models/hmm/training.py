@@ -19,6 +19,7 @@ from crfcore.models.hmm.smoothing import pseudo_counts, state_shares
 from crfcore.models.hmm.starts import continued, random_starts
 from crfcore.models.hmm.unseen import FormTree, Unseen
 from crfcore.models.labels import MAX_LABELS
+from crfcore.models.limits import check_lengths
 from crfcore.optimize.log import TrainingLog
 from crfcore.optimize.seeding import generator
 from crfcore.schemes import Grammar, check_gold, check_scheme
@@ -77,6 +78,7 @@ class Training:
         if data.is_labelled:
             tables, log.stop_reason = labelled.plus(prior).normalised(), "counted"
         else:
+            check_lengths(data.offsets, len(data.labels))
             starts = self._starts(data, labelled.plus(pseudo), frequencies)
             best = self._best_run(data, starts, prior, self.tol * frequencies.sum(), log)
             tables, guesses = best.tables, guess(best.counts)
