@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 SHARD_SCORES = 500_000  # about how many a shard has: its tables then stay near the core
 SMALLEST_SHARD = 2000  # tokens
 MAX_LANES = 16
+KEPT_EDGE_ENTRIES = 256  # for each token
 LONGEST_IN_FLOAT32 = 10_000  # tokens; rounding builds up along a sequence
 NOISE = 4e-9  # what float32 does to the loss, for each token
 
@@ -48,6 +49,7 @@ class Point(NamedTuple):
 
     state: Floats
     edge: Floats
+    edge_places: Ints  # of those weights in a padded transition matrix
     transitions: "Transitions"
     rounded_transitions: Floats
     dense: Floats | None  # (D, padded labels)
@@ -87,14 +89,12 @@ class Shard:
         self._design, self._dense = Design(*compile_design(*sparse, *layout.state, width)), rows.dense
         self.set_dtype(dtype)
 
-        self.edges = self.kinds = None
+        self._edges = self.kinds = None
         if len(layout.edge.labels):  # always float64
             has_weights = layout.edge.offsets[sparse.ids + 1] > layout.edge.offsets[sparse.ids]
             distinct, self.kinds = sparse.select(has_weights).distinct()
             check_steps(len(distinct.offsets) - 1, n_labels, rows.offsets)
-            places = layout.edge.padded_steps(n_labels, width)
-            design = Design(*compile_design(*distinct, layout.edge.offsets, places, n_labels * width))
-            self.edges = self.kernels.DesignMatrix(design)
+            self._edge_rows = distinct
 
         self.allowed = data.targets.mask(n_labels) if data.targets.n_partial else None
         if self.allowed is None:
@@ -113,6 +113,17 @@ class Shard:
         self.states = self.kernels.DesignMatrix(self._design)
         self.dense = None if self._dense is None else self._dense.astype(dtype, copy=False)
 
+    def edges(self, places: Ints) -> Any:
+        """The design of the edge attributes. A large one is compiled anew in each pass, to bound memory."""
+        if self._edges is not None:
+            return self._edges
+        size = self.layout.n_labels * self.states.width
+        design = Design(*compile_design(*self._edge_rows, self.layout.edge.offsets, places, size))
+        edges = self.kernels.DesignMatrix(design)
+        if len(design.cells) <= KEPT_EDGE_ENTRIES * len(self.labels):
+            self._edges = edges
+        return edges
+
     def add_gradient(
         self, point: Point, gradient: Floats, dense_gradient: Floats | None, table: Floats
     ) -> float:
@@ -123,10 +134,11 @@ class Shard:
         if self.dense is not None:
             kernels.multiply_add(table[:n_tokens], self.dense, point.dense)
         transitions, step_scores = point.transitions, point.rounded_transitions
-        if self.edges is not None:
-            edge_table = kernels.empty(self.edges.n_rows, self.edges.width)
-            self.edges.score(point.edge, edge_table)
-            step_scores = edge_table[: self.edges.n_tokens].reshape(self.edges.n_tokens, n_labels, -1)
+        if self.kinds is not None:
+            edges = self.edges(point.edge_places)
+            edge_table = kernels.empty(edges.n_rows, edges.width)
+            edges.score(point.edge, edge_table)
+            step_scores = edge_table[: edges.n_tokens].reshape(edges.n_tokens, n_labels, -1)
             step_scores[..., :n_labels] += transitions.matrices
             transitions = prepare(step_scores[..., :n_labels], gradient.dtype)
 
@@ -148,9 +160,9 @@ class Shard:
         self.states.add_gradient(table, state_gradient)
         if self.dense is not None:
             kernels.multiply_add(dense_gradient, self.dense.T, table[:n_tokens])
-        if self.edges is not None:
+        if self.kinds is not None:
             step_scores[:] = counts
-            self.edges.add_gradient(edge_table, edge_gradient)
+            edges.add_gradient(edge_table, edge_gradient)
         transition_gradient += counts[..., :n_labels].sum(0).reshape(-1)[self.layout.transitions]
         return float((log_z if self.weights is None else log_z * self.weights).sum() - gold)
 
@@ -186,6 +198,7 @@ class Likelihood:
         self.shards = pool.map(lambda part: Shard(data.slice(*part), layout, dtype), parts)
         size = -(-len(self.shards) // n_lanes)
         self.lanes = [self.shards[first : first + size] for first in range(0, len(self.shards), size)]
+        self.edge_places = layout.edge.padded_steps(n_labels, width)
         self.dense_places = None
         if rows.dense is not None:
             self.dense_places = layout.state.offsets[data.dense_ids, None] + np.arange(n_labels)
@@ -216,7 +229,7 @@ class Likelihood:
         state, edge, _ = self.layout.split(w)
         transitions = prepare(self.layout.transition_matrix(w), self.dtype)
         dense = None if self.dense_places is None else pad(state[self.dense_places], self.dtype)
-        point = Point(state, edge, transitions, transitions.rounded_scores()[None], dense)
+        point = Point(state, edge, self.edge_places, transitions, transitions.rounded_scores()[None], dense)
         self._total.fill(0)
         finished: dict[int, Floats] = {}
         n_added, lock = 0, Lock()
