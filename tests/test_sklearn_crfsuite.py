@@ -238,9 +238,8 @@ def test_parameters_keep_their_values():
 
 
 def test_a_failed_line_search_is_reported():
-    X = [[{"v": 1e-3, "big": 1e9 * (n % 3)}, {"u": 1, "big": 1e9}] for n in range(6)]
     with pytest.warns(RuntimeWarning, match="line search") as caught:
-        crf = CRF(max_linesearch=1).fit(X, ["ab", "ba", "aa"] * 2)
+        crf = CRF(c2=1e4, max_linesearch=1).fit(*OTHER)  # the first step overshoots
     assert (crf.training_log_.stop_reason, caught[0].filename) == ("line_search", __file__)
 
 

@@ -177,6 +177,10 @@ class LBFGS:
             vectors.step(first, last, size)
 
         self._run(full_step)
+        scaled_length = math.sqrt(gamma * abs(self._sums[self._column.SLOPE]))
+        if not self._history.order and 0 < scaled_length < 1e-3:  # huge feature values filled the norm
+            gamma *= 0.1 / scaled_length
+            self._run(full_step)
         start = Trial(0, self.value, float(self._sums[self._column.SLOPE]), 0)
         if not start.slope < 0:
             return None
