@@ -19,7 +19,7 @@ def by_frequency(frequencies: Floats) -> Floats:
 
 
 def by_frequency_and_size(frequencies: Floats, data: Dataset, layout: Layout) -> Floats:
-    """The scales that the weights would have if each attribute's values were divided down to ordinary size."""
+    """The scales that would suit each attribute if its values were divided down to ordinary size."""
     (_, ids, values), dense = data.rows.sparse, data.rows.dense
     if all(x is None or max(x.max(initial=0), -x.min(initial=0)) <= ORDINARY for x in (values, dense)):
         return by_frequency(frequencies)
