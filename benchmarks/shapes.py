@@ -102,7 +102,7 @@ def compare(title, load, parameters):
         *(f"{peer / own:.1f}x" for own, peer in zip(ours, theirs, strict=True)),
         f"{ours[0]:.2f} / {theirs[0]:.2f}",
         " / ".join(str(len(log.iterations)) for log in logs),
-        " / ".join(f"{log.last_iteration['loss']:.2f}" for log in logs),
+        " / ".join(f"{log.iterations[-1]['loss']:.2f}" if log.iterations else "failed" for log in logs),
     ]
 
 
