@@ -79,6 +79,8 @@ cdef class WeightTable:
                 term.value = 1 if rows.values == NULL else rows.values[k]
                 prefetch(self.weights + term.slot)
                 prefetch(self.labels + term.slot)
+                prefetch(self.weights + (term.slot + term.end) // 2)
+                prefetch(self.weights + term.end)
                 full[n_full] = partial[n_partial] = term
                 n_full += term.end - term.slot == width
                 n_partial += <size_t>(term.end - term.slot - 1) < <size_t>(width - 1)

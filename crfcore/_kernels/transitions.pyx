@@ -6,7 +6,7 @@ cdef real FLOOR = BY_PRECISION(1e-18, 1e-150)
 cdef real CUTOFF = BY_PRECISION(-42.2, -346.2)
 
 cdef enum:
-    MANY_LABELS = 40
+    MANY_LABELS = 20
 
 
 @cython.final

@@ -63,6 +63,16 @@ cdef inline char* write_utf8(char* out, unsigned int code) noexcept nogil:
     return out + 4
 
 
+cdef inline const char* read_utf8(const char* text, unsigned int* code) noexcept nogil:
+    # Reads one character of valid text, and returns its end.
+    cdef unsigned char first = text[0]
+    cdef Py_ssize_t i, size = 1 + (first >= 0xC0) + (first >= 0xE0) + (first >= 0xF0)
+    code[0] = first if size == 1 else first & 0xFF >> (size + 1)
+    for i in range(1, size):
+        code[0] = code[0] << 6 | text[i] & 0x3F
+    return text + size
+
+
 cdef extern from "Python.h":
     bint PyUnicode_IS_COMPACT_ASCII(object text)
     int PyUnicode_KIND(object text)
@@ -92,7 +102,7 @@ cdef inline int put_str(Buffer* buffer, object text) except -1:
     for i in range(length):
         code = PyUnicode_READ(kind, <void*>data, i)
         if 0xD800 <= code < 0xE000:
-            raise ValueError(f"{text!a} holds a lone surrogate, which is not text")
+            raise ValueError(f"{text!a:.60} holds a lone surrogate, which is not text")
         out = write_utf8(out, code)
     buffer.size = out - buffer.data
     return 0

@@ -9,7 +9,7 @@ cdef class Columns:
     cdef readonly Py_ssize_t n_tokens, position
     cdef readonly Py_ssize_t longest, n_long  # in column 0: the longest cell, and those not of length 1
     cdef Py_ssize_t limit
-    cdef Buffer text  # code points, cell after cell
+    cdef Buffer text  # UTF-8, cell after cell
     cdef Buffer bounds  # int64: cell c of token t starts at bounds[t * columns + c]
     cdef Buffer offsets  # int64: of sequences
 

@@ -1,12 +1,10 @@
 """Copies tokens or column rows out of Python objects, so that templates can expand without the GIL."""
 
 cimport cython
-from libc.stdint cimport uint32_t
 from libc.stdlib cimport free
+from libc.string cimport memchr
 
-from crfcore.features.buffer cimport (
-    PyUnicode_DATA, PyUnicode_GET_LENGTH, PyUnicode_KIND, PyUnicode_READ, extend, put_int64,
-)
+from crfcore.features.buffer cimport PyUnicode_GET_LENGTH, put_int64, put_str
 
 from numbers import Integral
 
@@ -48,17 +46,13 @@ cdef class Columns:
             if not isinstance(cell, Integral):
                 raise TypeError(f"a {'cell' if self.n_columns else 'token'} must be a str, not {cell!r:.60}")
             cell = str(int(cell))
-        cdef Py_ssize_t i, length = PyUnicode_GET_LENGTH(cell)
-        cdef uint32_t* out = <uint32_t*>extend(&self.text, 4 * length)
-        cdef void* data = PyUnicode_DATA(cell)
-        cdef int kind = PyUnicode_KIND(cell)
-        for i in range(length):
-            out[i] = PyUnicode_READ(kind, data, i)
-            if out[i] == 0 or 0xD800 <= out[i] < 0xE000:
-                raise ValueError(f"{cell!a:.60} holds a {'lone surrogate' if out[i] else 'NUL character'}")
+        cdef Py_ssize_t start = self.text.size, length = PyUnicode_GET_LENGTH(cell)
+        put_str(&self.text, cell)
+        if memchr(self.text.data + start, 0, self.text.size - start) != NULL:
+            raise ValueError(f"{cell!a:.60} holds a NUL character")
         if first:
             if 0 < self.limit < length:
                 raise TypeError(f"{cell!r:.60} is not one character")
             self.longest = max(self.longest, length)
             self.n_long += length != 1
-        return put_int64(&self.bounds, self.text.size // 4)
+        return put_int64(&self.bounds, self.text.size)

@@ -6,12 +6,12 @@ the attribute id for each of those lines. So a window of five words costs one lo
 """
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdint cimport int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from crfcore._kernels.simd cimport prefetch
-from crfcore.features.buffer cimport Buffer, extend, put_bytes, put_int64, reserve, write_utf8
+from crfcore.features.buffer cimport Buffer, extend, put_bytes, put_int64, read_utf8, reserve, write_utf8
 from crfcore.features.columns cimport Columns
 from crfcore.features.strings cimport Keys, StringTable, Table, find, find_all, release, string_at, to_array
 
@@ -78,25 +78,42 @@ cdef inline uint32_t class_of(uint32_t code) noexcept nogil:
     return 88 if Py_UNICODE_ISUPPER(code) else 120 if Py_UNICODE_ISLOWER(code) else 99  # X, x, c
 
 
-cdef inline int put_cell(
-    Buffer* out, const Macro* macro, const uint32_t* text, Py_ssize_t size,
-) except -1 nogil:
-    cdef char* end = reserve(out, 4 * size)
-    cdef uint32_t code, previous = 0
-    cdef Py_ssize_t i
-    if macro.function >= PREFIX and size > macro.size:
-        text += size - macro.size if macro.function == SUFFIX else 0
-        size = macro.size
-    for i in range(size):
-        code = text[i]
-        if macro.function == SHAPE:
-            code = class_of(code)
-            if code == previous:
-                continue
-            previous = code
-        elif macro.function != VERBATIM:
-            code = Py_UNICODE_TOLOWER(code) if code >= 128 else code + 32 * (65 <= code <= 90)
-        end = write_utf8(end, code)
+cdef inline bint copy_cell(char* out, const char* text, Py_ssize_t size, bint lower) noexcept nogil:
+    # Copies eight bytes at a time, as Buffers allow. Returns False if it was to lower more than ASCII.
+    cdef uint64_t word, seen = 0, ones = 0x0101010101010101ULL
+    cdef Py_ssize_t i = 0
+    while i < size:
+        memcpy(&word, text + i, 8)
+        if lower:
+            seen |= word << 8 * max(i + 8 - size, 0)
+            word |= ((word + ones * (128 - 65)) & ~(word + ones * (127 - 90)) & ones * 128) >> 2  # A to Z
+        memcpy(out + i, &word, 8)
+        i += 8
+    return not seen & ones * 128
+
+
+cdef inline int put_cell(Buffer* out, const Macro* macro, const char* text, Py_ssize_t size) except -1 nogil:
+    cdef char* end = reserve(out, 2 * size)  # a lower-case letter can take more bytes
+    cdef const char* stop = text + size
+    cdef Py_ssize_t found = 0, n = min(size, macro.size) if macro.function >= PREFIX else size
+    cdef unsigned int code, previous = 0
+    if macro.function != SHAPE and copy_cell(
+        end, stop - n if macro.function == SUFFIX else text, n, macro.function != VERBATIM,
+    ):
+        out.size += n
+        return 0
+    if macro.function == SUFFIX:
+        text = stop
+        while found < n and stop - text < size:
+            text -= 1
+            found += text[0] & 0xC0 != 0x80  # not a character's later byte
+    while n and text < stop:
+        text = read_utf8(text, &code)
+        n -= 1
+        code = class_of(code) if macro.function == SHAPE else Py_UNICODE_TOLOWER(code)
+        if code != previous or macro.function != SHAPE:
+            end = write_utf8(end, code)
+        previous = code
     out.size = end - out.data
     return 0
 
@@ -223,7 +240,7 @@ cdef class Expander:
         bint grow, Scratch work,
     ) except -1 nogil:
         # For tokens `first` to `last` of the sequence at `start`: each gram that a line reads.
-        cdef const uint32_t* text = <uint32_t*>columns.text.data
+        cdef const char* text = columns.text.data
         cdef const int64_t* cell
         cdef Py_ssize_t p, t, m, row, n_columns = max(1, columns.n_columns)
         cdef Pattern* pattern
