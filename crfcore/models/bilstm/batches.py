@@ -34,7 +34,8 @@ def buckets(lengths: Ints, size: int, random: np.random.Generator | None = None)
     """
     order = np.argsort(lengths if random is None else lengths * random.uniform(0.85, 1.15, len(lengths)))
     order = order[lengths[order] > 0]
-    groups, first, width = [], 0, 0
+    groups: list[Ints] = []
+    first, width = 0, 0
     for index, length in enumerate(lengths[order].tolist()):
         width = max(width, length)
         if index > first and (index - first + 1) * width > size:

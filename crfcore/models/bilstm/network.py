@@ -59,9 +59,8 @@ class Network(nn.Module):
         Each sequence is reversed in place for the leftward LSTM. Padding then comes last in both directions,
         where it reaches no token, and that is faster than packing.
         """
-        ids, mirror, bigrams, spellings, spelling_rows, vectors = (
-            array if array is None else torch.from_numpy(array).to(self.tokens.device) for array in inputs
-        )
+        tensors: list[Any] = [a if a is None else torch.from_numpy(a).to(self.tokens.device) for a in inputs]
+        ids, mirror, bigrams, spellings, spelling_rows, vectors = tensors
         parts = [embedding(ids, self.tokens)]
         if spellings is None:
             parts.append(embedding(bigrams, self.bigrams).flatten(2))

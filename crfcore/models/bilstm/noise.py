@@ -46,7 +46,8 @@ class EntitySwap:
         """A new text: the place of each of its tokens in the old one, and its offsets."""
         pieces = np.arange(len(self.cuts) - 1)
         chosen = random.random(len(self.entities)) < rate
-        pieces[self.entities[chosen]] = self.entities[random.integers(*(p[chosen] for p in self.peers))]
+        first, last = self.peers
+        pieces[self.entities[chosen]] = self.entities[random.integers(first[chosen], last[chosen])]
         sizes = np.diff(self.cuts)[pieces]
         cuts = offsets_of(sizes)
         return np.arange(cuts[-1]) + np.repeat(self.cuts[pieces] - cuts[:-1], sizes), cuts[self.first_pieces]

@@ -54,7 +54,7 @@ class Trainer:
         self.gold = targets.mask(len(labels)) if targets.n_partial else targets.ids.astype(np.int64)
         self.unknowns, self.swap = Unknowns(text, random), None
         if settings.entity_swap and not targets.n_partial and detect([labels]) is not None:
-            self.swap = EntitySwap(Grammar(labels), self.gold, text.offsets)
+            self.swap = EntitySwap(Grammar(labels), targets.ids.astype(np.int64), text.offsets)
         self.batch_tokens = min(settings.batch_tokens, len(text.types) // MIN_BATCHES)
         n_batches = len(buckets(np.diff(text.offsets), self.batch_tokens))
         self.n_epochs = settings.max_epochs or max(EPOCHS, math.ceil(MIN_STEPS / n_batches))
