@@ -113,7 +113,7 @@ def test_large_values_do_not_stop_training_short(kind, key, c1):
         return CRF(c1=c1, edge_features=edges, **params).fit(Z, y).objective_
 
     # From about 1e3 on, these weights are too small to be penalised, so the optimum no longer moves.
-    expected = objective(1e3, **TIGHT)
+    expected = objective(1e3, delta=1e-9)
     assert [objective(1e3), objective(1e5), objective(1e9)] == pytest.approx([expected] * 3, rel=1e-4)
 
 

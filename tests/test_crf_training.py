@@ -92,7 +92,8 @@ def test_another_kind_of_input_is_refused(data, X, takes):
 
 def test_characters_with_whole_numbers_take_longer_numbers():
     crf = CRF(c2=0.01).fit([[*"他生于", "1990", *"年的北京" * 6]], [["O"] * 3 + ["N"] + ["O"] * 24])
-    assert crf.predict_single([*"他生于", "19901", "年"]) == ["O", "O", "O", "N", "O"]
+    longer, as_long = (crf.predict_marginals_single([*"他生于", number]) for number in ("20010", "2001"))
+    assert longer == as_long
     assert crf.predict_single("北京") == ["O", "O"]
 
 
