@@ -47,9 +47,9 @@ def one_sequence():
 
 
 def real_values():
-    """Beside the usual features, twelve noisy measurements of the label, on scales from 0.01 to 1000."""
+    """Beside the usual features, twelve noisy measurements of the label, on scales from 0.01 to 100."""
     X, y = sample("wnut", 600)
-    random, scales = np.random.default_rng(0), np.geomspace(0.01, 1000, 12)
+    random, scales = np.random.default_rng(0), np.geomspace(0.01, 100, 12)
     means = {label: random.normal(size=12) for label in dict.fromkeys(chain.from_iterable(y))}
     for item, label in zip(chain.from_iterable(X), chain.from_iterable(y), strict=True):
         values = scales * np.abs(0.5 * means[label] + random.normal(size=12))
