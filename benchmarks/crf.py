@@ -121,12 +121,34 @@ def report(results):
     print_table(["Tagging, one thread", *results, "geometric mean"], rows)
 
 
+def chart(results, path):
+    from matplotlib.figure import Figure
+
+    series = {
+        "fit, default": lambda a, b: b["default"]["seconds"] / a["default"]["seconds"],
+        "fit, tutorial": lambda a, b: b["tutorial"]["seconds"] / a["tutorial"]["seconds"],
+        "predict on dicts": lambda a, b: a["calls"]["predict"] / b["calls"]["predict"],
+    }
+    figure = Figure(figsize=(7, 2.8), layout="constrained")
+    axes = figure.subplots()
+    for number, (title, ratio) in enumerate(series.items()):
+        places = [i + 0.28 * (number - 1) for i in range(len(results))]
+        bars = axes.bar(places, [ratio(*pair) for pair in results.values()], 0.26, label=title)
+        axes.bar_label(bars, fmt="%.0fx")
+    axes.set_xticks(range(len(results)), results)
+    axes.set_title("Speed on one thread, where sklearn-crfsuite is 1x", loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.margins(y=0.1)
+    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+    figure.savefig(path, dpi=110)
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(workloads.WORKLOADS), metavar="WORKLOAD")
-    report(
-        {
-            name: (in_new_process(name, True), in_new_process(name, False))
-            for name in parser.parse_args().names
-        }
-    )
+    parser.add_argument("--chart", metavar="FILE", help="also draw the ratios (needs matplotlib)")
+    arguments = parser.parse_args()
+    measured = {name: (in_new_process(name, True), in_new_process(name, False)) for name in arguments.names}
+    report(measured)
+    if arguments.chart:
+        chart(measured, arguments.chart)
