@@ -104,6 +104,13 @@ def test_float32_partitions_change_to_float64_near_the_optimum(client):
     check(X, y, 2, c2=20)
 
 
+def test_large_values_reach_the_optimum_at_the_default_tolerances(client):
+    X, y = dicts(60)
+    X = [[{**item, "offset": 1e5 * (t + 1)} for t, item in enumerate(x)] for x in X]
+    crf = distributed.fit(CRF(), bag_of(X, y))
+    assert crf.objective_ == pytest.approx(CRF(**TIGHT).fit(X, y).objective_, rel=1e-4)
+
+
 def test_partitions_may_be_empty_unlabelled_or_lack_an_edge_feature(client):
     X, y = dicts(25)
     X[:5], y[:5] = [[]] * 5, [[]] * 5

@@ -139,6 +139,13 @@ class ClusterLikelihood:
         self.dtype: Any = np.float32 if np.float32 in dtypes and not len(layout.edge.labels) else np.float64
         self.noise = float(sum(noises))
 
+    def value_sizes(self) -> Floats:
+        """As for local data; a weight takes its largest size in any partition."""
+        sizes = np.ones((2, self.size))
+        for places, own in self.client.gather(self.client.map(Term.large_values, self.terms)):
+            sizes[:, places] = np.maximum(sizes[:, places], own)
+        return sizes
+
     def use_float64(self) -> None:
         self.dtype = np.float64  # the terms follow the type of the weights
 

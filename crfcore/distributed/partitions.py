@@ -22,7 +22,9 @@ from crfcore.features.strings import StringTable
 from crfcore.features.template import Template
 from crfcore.models.crf.likelihood import Dataset, Likelihood
 from crfcore.models.crf.parameters import Counts, Layout, Pairs, count_features
+from crfcore.models.crf.scaling import value_sizes
 from crfcore.models.labels import Label, LabelEncoder, Targets, aligned
+from crfcore.models.limits import check_lengths
 from crfcore.schemes import Grammar
 from crfcore.schemes.detection import describe_ill_formed
 from crfcore.schemes.flat import UNLABELLED
@@ -168,6 +170,7 @@ class Term:
 
     def __init__(self, parts: list[Part], vocabulary: Vocabulary, expected: Summary, layout: Layout) -> None:
         self.dataset, ids = parts[0].join(vocabulary, expected)
+        check_lengths(self.dataset.rows.offsets, layout.n_labels)
         (state, in_state), (edge, in_edge) = _take(layout.state, ids), _take(layout.edge, ids)
         self.layout = Layout(layout.n_labels, state, edge, layout.transitions)
         in_transitions = np.arange(layout.size - len(layout.transitions), layout.size)
@@ -176,6 +179,13 @@ class Term:
     @cached_property
     def likelihood(self) -> Likelihood:
         return Likelihood(self.dataset, self.layout, Pool(1))
+
+    def large_values(self) -> tuple[Ints, Floats]:
+        """The places of the weights whose values are over the ordinary size, and their `value_sizes`."""
+        sizes = value_sizes(self.dataset, self.layout)
+        sizes = np.ones((2, 0)) if sizes is None else sizes
+        large = np.flatnonzero(sizes[0] > 1)
+        return self.places[large], sizes[:, large]
 
     def precision(self) -> tuple[Any, float]:
         return self.likelihood.dtype, self.likelihood.noise

@@ -12,7 +12,7 @@ from crfcore.distributed import partitions
 from crfcore.distributed.cluster import ClusterLikelihood, Partitions, send
 from crfcore.distributed.partitions import Census
 from crfcore.models.crf.parameters import Counts, Layout
-from crfcore.models.crf.scaling import by_frequency
+from crfcore.models.crf.scaling import scales
 from crfcore.models.crf.training import Trainer, Training, quasi_newton
 from crfcore.schemes.detection import MAX_ILL_FORMED
 
@@ -46,9 +46,8 @@ class ClusterTraining(Training):
         return dataset  # each shard drops its own
 
     def _trainer(self, dataset: Any, layout: Layout, w: Floats, frequencies: Floats, pool: Pool) -> Trainer:
-        return quasi_newton(
-            ClusterLikelihood(dataset, layout), w, by_frequency(frequencies), self.settings, pool
-        )
+        loss = ClusterLikelihood(dataset, layout)
+        return quasi_newton(loss, w, scales(frequencies, loss.value_sizes()), self.settings, pool)
 
 
 def _total(censuses: Iterable[Census]) -> Census:

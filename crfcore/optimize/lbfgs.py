@@ -91,6 +91,7 @@ class LBFGS:
     _norm: float
     _gradient_norm: float
     _reach: float
+    _promise: float  # the fall that the latest direction predicts
     _sums: Floats
 
     def __init__(self, loss: Loss, w: Floats, scale: Floats, settings: Settings, pool: Pool) -> None:
@@ -107,13 +108,16 @@ class LBFGS:
     def __iter__(self) -> Iterator[dict[str, Any]]:
         values = [self.value]
         while (reason := self._reason_to_stop(values)) is None:
-            self._n_trials = 0
+            self._n_trials, self._promise = 0, math.inf
             trial = self._search() if self._precise_enough(values) else None
             if trial is None:
                 if self.loss.dtype == np.float32:
+                    if self._history.order and self._delta_is_certain():
+                        reason = "delta"
+                        break
                     self.loss.use_float64()
                 elif not self._history.order:
-                    reason = self._stalled()
+                    reason = self._stalled(values)
                     break
                 self._start(self.w.copy())
                 continue
@@ -143,9 +147,16 @@ class LBFGS:
         progress = values[-11] - values[-1] if len(values) > 10 else math.inf
         return self.loss.noise < min(1e-6 * self.value, progress)
 
-    def _stalled(self) -> str:
+    def _delta_is_certain(self) -> bool:
+        """Whether a period of steps ten times as good as the last one promised would still end training."""
+        settings = self.settings
+        return 0 < 10 * settings.period * self._promise < settings.delta * self.value
+
+    def _stalled(self, values: list[float]) -> str:
         """Why not even the steepest descent finds a lower value."""
-        return "precision" if self._gradient_norm**2 < 1e-9 * max(1, self.value) else "line_search"
+        flat = self._gradient_norm**2 < 1e-9 * max(1, self.value)
+        settled = len(values) > 10 and values[-4] - values[-1] < 1e-11 * self.value
+        return "precision" if flat or settled else "line_search"
 
     def _start(self, w: Floats) -> None:
         """Evaluate `w`, and begin with no history."""
@@ -182,7 +193,8 @@ class LBFGS:
             gamma *= 0.1 / scaled_length
             self._run(full_step)
         start = Trial(0, self.value, float(self._sums[self._column.SLOPE]), 0)
-        if not start.slope < 0:
+        self._promise = -start.slope
+        if not self._promise > (3 * self.loss.noise if self.loss.dtype == np.float32 else 0):
             return None
         # Where the loss is nearly linear, the model proposes a huge step, and the search would be long.
         length = math.sqrt(self._sums[self._column.STEP_SQUARES])

@@ -14,27 +14,28 @@ ORDINARY = 2  # values up to this size need no scaling
 LARGEST = 1e15  # its inverse square is still a float32
 
 
-def by_frequency(frequencies: Floats) -> Floats:
-    return (0.1 * frequencies + 2) ** -0.22
+def scales(frequencies: Floats, sizes: Floats | None) -> Floats:
+    """A scale for each weight: the one that would suit it if its values were of ordinary size."""
+    size, divisor = (1, 1) if sizes is None else sizes
+    return (0.1 * frequencies / divisor + 2) ** -0.22 / size
 
 
-def by_frequency_and_size(frequencies: Floats, data: Dataset, layout: Layout) -> Floats:
-    """The scales that would suit each attribute if its values were divided down to ordinary size."""
-    (_, ids, values), dense = data.rows.sparse, data.rows.dense
+def value_sizes(data: Dataset, layout: Layout) -> Floats | None:
+    """Two rows: by what factor each weight's values, and its frequency, exceed the ordinary; or None."""
+    (_, ids, values), dense = data.rows.sparse.simplified(), data.rows.dense
     if all(x is None or max(x.max(initial=0), -x.min(initial=0)) <= ORDINARY for x in (values, dense)):
-        return by_frequency(frequencies)
+        return None
     n_attributes = len(layout.state.offsets) - 1
     squares, powers = np.zeros(n_attributes), np.ones(n_attributes)
     with np.errstate(over="ignore"):
         if values is not None:
-            squares += np.bincount(ids, values**2, n_attributes) / np.bincount(ids, None, n_attributes).clip(
-                1
-            )
+            counts = np.bincount(ids, None, n_attributes).clip(1)
+            squares += np.bincount(ids, values**2, n_attributes) / counts
         if dense is not None:  # whose frequencies are sums of squares
             squares[data.dense_ids] += np.einsum("td,td->d", dense, dense) / len(dense)
             powers[data.dense_ids] = 2
     attributes = np.concatenate([owners(layout.state.offsets), owners(layout.edge.offsets)])
-    sizes, divisors = np.ones((2, layout.size))
-    sizes[: len(attributes)] = (np.sqrt(squares) / ORDINARY).clip(1, LARGEST)[attributes]
-    divisors[: len(attributes)] = sizes[: len(attributes)] ** powers[attributes]
-    return by_frequency(frequencies / divisors) / sizes
+    sizes = np.ones((2, layout.size))
+    sizes[:, : len(attributes)] = (np.sqrt(squares) / ORDINARY).clip(1, LARGEST)[attributes]
+    sizes[1, : len(attributes)] **= powers[attributes]
+    return sizes

@@ -10,13 +10,13 @@ import numpy as np
 
 from crfcore._arrays import Bools, Floats
 from crfcore._threads import Pool
+from crfcore.models.crf import scaling
 from crfcore.models.crf.data import TrainingData, roles
 from crfcore.models.crf.head_start import head_start
 from crfcore.models.crf.likelihood import Dataset, Likelihood
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.online import online_trainer
 from crfcore.models.crf.parameters import Counts, Layout, Selection, count_features
-from crfcore.models.crf.scaling import by_frequency_and_size
 from crfcore.models.development import DevelopmentLabels
 from crfcore.models.labels import aligned
 from crfcore.optimize import lbfgs
@@ -133,7 +133,7 @@ class Training:
             return online_trainer(self.algorithm, dataset, layout, w, self.settings, self.random_state)
         if self.previous is None:
             w = head_start(dataset, layout, w, self.settings)
-        scales = by_frequency_and_size(frequencies, dataset, layout)
+        scales = scaling.scales(frequencies, scaling.value_sizes(dataset, layout))
         return quasi_newton(Likelihood(dataset, layout, pool), w, scales, self.settings, pool)
 
     def iterate(
