@@ -159,6 +159,8 @@ def test_predictions_and_errors_keep_no_objects():
             with pytest.raises(ValueError, match="nan"):
                 crf.predict_single([*xseq, {"x": {"y": np.nan}}])
         gc.collect()
+        # CPython's method cache keeps up to 4096 of the name strings that NumPy makes.
+        (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
         return tracemalloc.get_traced_memory()[0]
 
     tracemalloc.start()
