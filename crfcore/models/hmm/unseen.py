@@ -42,7 +42,7 @@ class Unseen:
             return np.full(len(tokens), ANY)
         flat = list(chain.from_iterable(sequences))
         offsets, ids, _ = self._extractor.encode([list(map(flat.__getitem__, tokens.tolist()))]).sparse
-        return np.where(offsets[1:] > offsets[:-1], np.append(ANY, ids + 1)[offsets[1:]], ANY)
+        return np.where(offsets[1:] > offsets[:-1], np.concatenate([[ANY], ids + 1])[offsets[1:]], ANY)
 
 
 class FormTree(NamedTuple):
