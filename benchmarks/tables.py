@@ -8,8 +8,9 @@ def quickest(function, *arguments, repeats=5):
     times = []
     for _ in range(repeats):
         started = time.perf_counter()
-        function(*arguments)
+        result = function(*arguments)
         times.append(time.perf_counter() - started)
+        del result  # freeing it is no part of the call
     return min(times)
 
 

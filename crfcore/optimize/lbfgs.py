@@ -97,8 +97,7 @@ class LBFGS:
     def __init__(self, loss: Loss, w: Floats, scale: Floats, settings: Settings, pool: Pool) -> None:
         self.loss, self.settings, self.pool, self.size = loss, settings, pool, len(w)
         self.stop_reason: str | None = None
-        self._scale = scale.astype(np.float32)
-        self._start(w)
+        self._scale, self._initial = scale.astype(np.float32), w
 
     @property
     def w(self) -> Floats:
@@ -106,6 +105,8 @@ class LBFGS:
         return np.asarray(self._vectors.w)[: self.size]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
+        self._start(self._initial)  # only now, so that it reuses the memory that the caller has freed
+        del self._initial
         values = [self.value]
         while (reason := self._reason_to_stop(values)) is None:
             self._n_trials, self._promise = 0, math.inf
