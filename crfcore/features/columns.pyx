@@ -1,9 +1,11 @@
 """Copies tokens or column rows out of Python objects, so that templates can expand without the GIL."""
 
 cimport cython
+from cpython.list cimport PyList_GET_ITEM
 from libc.stdlib cimport free
 from libc.string cimport memchr
 
+from crfcore._kernels.simd cimport prefetch
 from crfcore.features.buffer cimport PyUnicode_GET_LENGTH, put_int64, put_str
 
 from numbers import Integral
@@ -29,9 +31,15 @@ cdef class Columns:
         """Read a sequence. After an error, `position` says which item."""
         cdef Py_ssize_t c
         self.position = 0
+        if type(sequence) is list:  # the items lie all over the heap
+            for c in range(min(len(<list>sequence), 256)):
+                prefetch(PyList_GET_ITEM(sequence, c))
         for item in sequence:
             if self.n_columns == 0:
                 self.add_cell(item, True)
+            elif type(item) is tuple and len(<tuple>item) == self.n_columns:
+                for c in range(self.n_columns):
+                    self.add_cell((<tuple>item)[c], c == 0)
             elif not isinstance(item, (list, tuple, ndarray)) or len(item) != self.n_columns:
                 raise TypeError(f"an item must be a row of {self.n_columns} columns, not {item!r:.60}")
             else:

@@ -34,6 +34,9 @@ cdef dict FUNCTIONS = {"x": VERBATIM, "lower": LOWER, "shape": SHAPE, "prefix": 
 
 cdef enum:
     STRETCH = 1024  # tokens that are expanded at a time
+    MAX_ROW = 8
+    SPAN = STRETCH + 2 * MAX_ROW  # the grams of one pattern that they can read
+    MANY_TOKENS = 256  # from here on, it pays to find the grams of each distinct cell once
 
 
 cdef struct Macro:
@@ -58,8 +61,8 @@ cdef struct Pattern:
 cdef struct Line:
     const char* prefix
     Py_ssize_t prefix_size
-    Py_ssize_t pattern
-    Py_ssize_t shift
+    Pattern* pattern
+    Py_ssize_t first_gram  # where the gram for a stretch's first token lies in the scratch
     Py_ssize_t slot  # its number among the lines of its pattern
 
 
@@ -131,6 +134,10 @@ cdef inline int put_boundary(Buffer* out, Py_ssize_t distance) except -1 nogil:
 cdef class Scratch:
     cdef Keys keys
     cdef Buffer grams, row_offsets, ids, offsets
+    cdef Table cells
+    cdef Buffer cell_numbers  # int32 by (column, token)
+    cdef Buffer memo  # int32: for some patterns, the grams of the boundaries and then of the cells
+    cdef Buffer memo_starts  # int64 by pattern: where its boundary 0 is in the memo, or 0 for none
 
     def __dealloc__(self):
         free(self.keys.text.data)
@@ -139,6 +146,10 @@ cdef class Scratch:
         free(self.row_offsets.data)
         free(self.ids.data)
         free(self.offsets.data)
+        free(self.cell_numbers.data)
+        free(self.memo.data)
+        free(self.memo_starts.data)
+        release(&self.cells)
 
 
 @cython.final
@@ -169,8 +180,12 @@ cdef class Expander:
             pattern.most_shift = max(pattern.most_shift, shift)
             self.literals.append(line.prefix.encode())
             prefix = self.literals[len(self.literals) - 1]
-            self.lines[i] = Line(prefix, len(prefix), numbers[macros], shift, pattern.n_lines)
+            self.lines[i] = Line(prefix, len(prefix), pattern, shift, pattern.n_lines)
             pattern.n_lines += 1
+        for i in range(self.n_lines):
+            pattern = self.lines[i].pattern
+            self.lines[i].first_gram += (pattern - self.patterns) * SPAN - pattern.least_shift
+            memset(reserve(&pattern.attributes, 4 * pattern.n_lines), 0xFF, 4 * pattern.n_lines)
         with nogil:
             self.index_names()
 
@@ -208,7 +223,7 @@ cdef class Expander:
             for i in range(self.n_lines):
                 line = self.lines + i
                 if starts_with(name, size, line.prefix, line.prefix_size):
-                    pattern = self.patterns + line.pattern
+                    pattern = line.pattern
                     gram = find(&pattern.grams, name + line.prefix_size, size - line.prefix_size, True)
                     cover_grams(pattern)
                     (<int32_t*>pattern.attributes.data)[gram * pattern.n_lines + line.slot] = id
@@ -218,22 +233,59 @@ cdef class Expander:
         """(sequence offsets, row offsets, ids). With `grow`, new names join the table."""
         cdef Scratch work = Scratch()
         cdef const int64_t* offsets = <int64_t*>columns.offsets.data
-        cdef Py_ssize_t s, first, length
+        cdef Py_ssize_t s, column, first, last, length
         with nogil:
             put_bytes(&work.offsets, columns.offsets.data, columns.offsets.size)
             put_int64(&work.row_offsets, 0)
             reserve(&work.ids, 4 * columns.n_tokens * self.n_lines)
-            reserve(&work.grams, self.n_patterns * (STRETCH + 16) * 4)
+            reserve(&work.grams, self.n_patterns * SPAN * 4)
             reserve(&work.keys.text, 0)
+            memset(reserve(&work.memo_starts, 8 * self.n_patterns), 0, 8 * self.n_patterns)
+            if columns.n_tokens >= MANY_TOKENS:
+                reserve(&work.cell_numbers, 4 * max(1, columns.n_columns) * columns.n_tokens)
+                for column in range(max(1, columns.n_columns)):
+                    self.remember_cells(columns, column, grow, work)
             for s in range(columns.offsets.size // 8 - 1):
                 first, length = 0, offsets[s + 1] - offsets[s]
                 while first < length:
-                    self.find_grams(
-                        columns, offsets[s], length, first, min(first + STRETCH, length), grow, work,
-                    )
-                    self.list_attributes(min(<Py_ssize_t>STRETCH, length - first), grow, work)
-                    first += STRETCH
+                    last = min(first + STRETCH, length)
+                    self.find_grams(columns, offsets[s], length, first, last, grow, work)
+                    if grow:
+                        self.name_new_attributes(last - first, work)
+                    self.list_attributes(last - first, work)
+                    first = last
         return to_array(&work.offsets, INT64), to_array(&work.row_offsets, INT64), to_array(&work.ids, INT32)
+
+    cdef int remember_cells(
+        self, Columns columns, Py_ssize_t column, bint grow, Scratch work,
+    ) except -1 nogil:
+        # For the patterns that read one cell of this column, finds the gram of each distinct cell once.
+        cdef Py_ssize_t p, t, size, n_readers = 0, n_columns = max(1, columns.n_columns)
+        cdef const int64_t* cell = <int64_t*>columns.bounds.data + column
+        cdef const char* text
+        cdef Pattern* pattern
+        for p in range(self.n_patterns):
+            n_readers += self.patterns[p].n_macros == 1 and self.patterns[p].macros.column == column
+        if n_readers < 3:
+            return 0
+        cdef int32_t* numbers = <int32_t*>work.cell_numbers.data + column * columns.n_tokens
+        for t in range(columns.n_tokens):
+            numbers[t] = find(&work.cells, columns.text.data + cell[0], cell[1] - cell[0], True)
+            cell += n_columns
+        for p in range(self.n_patterns):
+            pattern = self.patterns + p
+            if pattern.n_macros == 1 and pattern.macros.column == column:
+                for t in range(-MAX_ROW, MAX_ROW + 1 + work.cells.size):
+                    if t <= MAX_ROW:
+                        put_boundary(&work.keys.text, t)
+                    else:
+                        text = string_at(&work.cells, t - MAX_ROW - 1, &size)
+                        put_cell(&work.keys.text, pattern.macros, text, size)
+                    put_bytes(&work.keys.text, pattern.macros.tail, pattern.macros.tail_size)
+                    put_int64(&work.keys.ends, work.keys.text.size)
+                (<int64_t*>work.memo_starts.data)[p] = work.memo.size // 4 + MAX_ROW
+                look_up(pattern, &work.keys, <int32_t*>extend(&work.memo, work.keys.ends.size // 2), grow)
+        return 0
 
     cdef int find_grams(
         self, Columns columns, Py_ssize_t start, Py_ssize_t length, Py_ssize_t first, Py_ssize_t last,
@@ -242,59 +294,90 @@ cdef class Expander:
         # For tokens `first` to `last` of the sequence at `start`: each gram that a line reads.
         cdef const char* text = columns.text.data
         cdef const int64_t* cell
-        cdef Py_ssize_t p, t, m, row, n_columns = max(1, columns.n_columns)
+        cdef const int32_t* memo
+        cdef const int32_t* numbers
+        cdef Py_ssize_t p, t, m, row, low, high, n_columns = max(1, columns.n_columns)
         cdef Pattern* pattern
         cdef const Macro* macro
         cdef int32_t* grams
         for p in range(self.n_patterns):
-            pattern = self.patterns + p
-            for t in range(first + pattern.least_shift, last + pattern.most_shift):
-                for m in range(pattern.n_macros):
-                    macro = pattern.macros + m
-                    row = t + macro.row
-                    if 0 <= row < length:
-                        cell = <int64_t*>columns.bounds.data + (start + row) * n_columns + macro.column
-                        put_cell(&work.keys.text, macro, text + cell[0], cell[1] - cell[0])
-                    else:
-                        put_boundary(&work.keys.text, row if row < 0 else row - length + 1)
-                    if macro.tail_size:
-                        put_bytes(&work.keys.text, macro.tail, macro.tail_size)
-                put_int64(&work.keys.ends, work.keys.text.size)
-            grams = <int32_t*>work.grams.data + p * (STRETCH + 16)
-            find_all(&pattern.grams, &work.keys, grams, grow)
-            if grow:
-                cover_grams(pattern)
-            for t in range(last - first):
-                prefetch(<char*>(<size_t>pattern.attributes.data + 4 * grams[t] * pattern.n_lines))
+            pattern, grams = self.patterns + p, <int32_t*>work.grams.data + p * SPAN
+            low, high = first + pattern.least_shift, last + pattern.most_shift
+            if (<int64_t*>work.memo_starts.data)[p]:
+                memo = <int32_t*>work.memo.data + (<int64_t*>work.memo_starts.data)[p]
+                numbers = <int32_t*>work.cell_numbers.data + pattern.macros.column * columns.n_tokens + start
+                for t in range(low, high):
+                    row = t if t < 0 else t - length + 1 if t >= length else MAX_ROW + 1 + numbers[t]
+                    grams[t - low] = memo[row]
+            elif pattern.n_macros == 0:
+                put_int64(&work.keys.ends, 0)
+                look_up(pattern, &work.keys, grams, grow)
+                for t in range(1, high - low):
+                    grams[t] = grams[0]
+            else:
+                for t in range(low, high):
+                    for m in range(pattern.n_macros):
+                        macro = pattern.macros + m
+                        row = t + macro.row
+                        if 0 <= row < length:
+                            cell = <int64_t*>columns.bounds.data + (start + row) * n_columns + macro.column
+                            put_cell(&work.keys.text, macro, text + cell[0], cell[1] - cell[0])
+                        else:
+                            put_boundary(&work.keys.text, row if row < 0 else row - length + 1)
+                        if macro.tail_size == 1:
+                            extend(&work.keys.text, 1)[0] = macro.tail[0]
+                        elif macro.tail_size:
+                            put_bytes(&work.keys.text, macro.tail, macro.tail_size)
+                    put_int64(&work.keys.ends, work.keys.text.size)
+                look_up(pattern, &work.keys, grams, grow)
         return 0
 
-    cdef int list_attributes(self, Py_ssize_t n_tokens, bint grow, Scratch work) except -1 nogil:
-        cdef int32_t* ids = <int32_t*>work.ids.data
-        cdef const int32_t* grams = <int32_t*>work.grams.data
-        cdef Py_ssize_t t, i, gram, size, n = work.ids.size // 4
+    cdef int name_new_attributes(self, Py_ssize_t n_tokens, Scratch work) except -1 nogil:
+        cdef Py_ssize_t t, i, gram, size
         cdef const char* text
         cdef int32_t* id
         cdef Line* line
-        cdef Pattern* pattern
         for t in range(n_tokens):
             for i in range(self.n_lines):
                 line = self.lines + i
-                pattern = self.patterns + line.pattern
-                gram = grams[line.pattern * (STRETCH + 16) + t + line.shift - pattern.least_shift]
-                if gram < 0:
-                    continue
-                id = <int32_t*>pattern.attributes.data + gram * pattern.n_lines + line.slot
-                if grow and id[0] < 0:
-                    text = string_at(&pattern.grams, gram, &size)
+                gram = (<int32_t*>work.grams.data)[line.first_gram + t]
+                id = <int32_t*>line.pattern.attributes.data + gram * line.pattern.n_lines + line.slot
+                if id[0] < 0:
+                    text = string_at(&line.pattern.grams, gram, &size)
                     put_bytes(&work.keys.text, line.prefix, line.prefix_size)
                     put_bytes(&work.keys.text, text, size)
                     id[0] = find(&self.names.table, work.keys.text.data, work.keys.text.size, True)
                     work.keys.text.size = 0
-                ids[n] = id[0]
-                n += id[0] >= 0
-            put_int64(&work.row_offsets, n)
+        return 0
+
+    cdef int list_attributes(self, Py_ssize_t n_tokens, Scratch work) except -1 nogil:
+        cdef int32_t* ids = <int32_t*>work.ids.data
+        cdef int64_t* ends = <int64_t*>extend(&work.row_offsets, 8 * n_tokens)
+        cdef const int32_t* grams = <int32_t*>work.grams.data
+        cdef const Line* lines = self.lines
+        cdef const Pattern* pattern
+        cdef Py_ssize_t t, i, record, n_lines = self.n_lines, n = work.ids.size // 4
+        cdef int32_t gram, id
+        for t in range(n_tokens):
+            for i in range(n_lines):  # with no branch: an unknown gram reads the first record, and is dropped
+                pattern, gram = lines[i].pattern, grams[lines[i].first_gram + t]
+                record = (gram & ~(gram >> 31)) * pattern.n_lines
+                id = (<int32_t*>pattern.attributes.data)[record + lines[i].slot]
+                ids[n] = id
+                n += (id | gram) >= 0
+            ends[t] = n
         work.ids.size = 4 * n
         return 0
+
+
+cdef int look_up(Pattern* pattern, Keys* keys, int32_t* grams, bint grow) except -1 nogil:
+    cdef Py_ssize_t k, n = keys.ends.size // 8
+    find_all(&pattern.grams, keys, grams, grow)
+    if grow:
+        cover_grams(pattern)
+    for k in range(n):
+        prefetch(<char*>(<size_t>pattern.attributes.data + 4 * grams[k] * pattern.n_lines))
+    return 0
 
 
 cdef void* allocate(Py_ssize_t n, Py_ssize_t size) except NULL:

@@ -16,7 +16,7 @@ from crfcore.features.inputs import Input, as_sequence, check_batch, length_of
 from crfcore.lattice.batch import Batch, prepare, ranks_needed
 from crfcore.models.labels import Label, LabelEncoder, aligned
 from crfcore.models.limits import check_length, check_lengths
-from crfcore.models.marginal_dicts import as_dicts
+from crfcore.models.results import as_dicts, as_lists
 from crfcore.schemes import Grammar, Span, check_scheme
 
 if TYPE_CHECKING:
@@ -173,8 +173,11 @@ class Model(ABC):
 
     def _read(self, X: Sequences) -> tuple[list[Any], Ints]:
         check_batch(X, "X", self.input)
-        sequences = [as_sequence(sequence, index, self.input) for index, sequence in enumerate(X)]
-        offsets = offsets_of(map(length_of, sequences))
+        sequences = list(X)
+        all_lists = set(map(type, sequences)) == {list}  # which need no check
+        if not all_lists:
+            sequences = [as_sequence(sequence, index, self.input) for index, sequence in enumerate(sequences)]
+        offsets = offsets_of(map(len if all_lists else length_of, sequences))
         check_lengths(offsets, len(self.labels))
         return sequences, offsets
 
@@ -207,9 +210,7 @@ class Model(ABC):
     def predict(
         self, X: Sequences, *, allowed: Allowed = None, n_jobs: int | None = None
     ) -> list[list[Label]]:
-        return self.map(
-            lambda c: split(self._names[c.best_path()].tolist(), c.batch.offsets), X, allowed, n_jobs
-        )
+        return self.map(lambda c: as_lists(self.labels, c.best_path(), c.batch.offsets), X, allowed, n_jobs)
 
     def predict_single(self, sequence: Any, *, allowed: Allowed = None) -> list[Label]:
         return self._names[self.single(sequence, allowed).best_path()].tolist()

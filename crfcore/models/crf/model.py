@@ -36,6 +36,8 @@ class CRFModel(Model):
         self.extractor, self.layout, self.weights = extractor, layout, weights
         self.has_edges = len(layout.edge.labels) > 0
         self._has_shortcut = self.input.kind == "attributes" and not self.has_edges and not extractor.vectors
+        if extractor.template is not None:  # the more tokens at a time, the more of them repeat
+            self.chunk_tokens *= 2
         if self.has_edges:  # each token may need a matrix
             self.chunk_tokens = min(self.chunk_tokens, 1 + 2**20 // len(labels) ** 2)
 

@@ -1,6 +1,12 @@
-"""Marginals as one dict for each token, which is what sklearn-crfsuite returns."""
+"""Predictions as sklearn-crfsuite returns them: lists of labels, and dicts of marginals."""
 
 from cpython.dict cimport PyDict_Copy
+from libc.stdint cimport int32_t, int64_t
+
+
+def as_lists(list labels, const int32_t[::1] path, const int64_t[::1] offsets):
+    cdef Py_ssize_t s, t
+    return [[labels[path[t]] for t in range(offsets[s], offsets[s + 1])] for s in range(offsets.shape[0] - 1)]
 
 
 def as_dicts(list labels, const double[:, :] marginals):

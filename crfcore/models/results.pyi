@@ -1,0 +1,6 @@
+from typing import Any
+
+from crfcore._arrays import Floats, Ints
+
+def as_lists(labels: list[Any], path: Ints, offsets: Ints) -> list[list[Any]]: ...
+def as_dicts(labels: list[Any], marginals: Floats) -> list[dict[Any, float]]: ...
