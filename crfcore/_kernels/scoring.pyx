@@ -71,26 +71,33 @@ cdef class WeightTable:
         cdef Term[TERMS] full, partial
         cdef Term term
         cdef const int64_t* offsets = self.offsets
-        cdef Py_ssize_t t, k, n_full = 0, n_partial = 0, width = self.width, final = rows.size - 1
+        cdef const int32_t* ids = rows.ids
+        cdef const int32_t* labels = self.labels
+        cdef const real* weights = self.weights
+        cdef const double* values = rows.values
+        cdef Py_ssize_t t, k, start, stop, end, n_full = 0, n_partial = 0
+        cdef Py_ssize_t width = self.width, final = rows.size - 1
         for t in range(first, last):
-            for k in range(rows.offsets[t], rows.offsets[t + 1]):
-                prefetch(offsets + rows.ids[min(k + 16, final)])
-                term.out, term.slot, term.end = out, offsets[rows.ids[k]], offsets[rows.ids[k] + 1]
-                term.value = 1 if rows.values == NULL else rows.values[k]
-                prefetch(self.weights + term.slot)
-                prefetch(self.labels + term.slot)
-                prefetch(self.weights + (term.slot + term.end) // 2)
-                prefetch(self.weights + term.end)
-                full[n_full] = partial[n_partial] = term
-                n_full += term.end - term.slot == width
-                n_partial += <size_t>(term.end - term.slot - 1) < <size_t>(width - 1)
-                if (k - rows.offsets[t] + 1) % (TERMS // 2) == 0:  # so a token's sum never depends on others
+            start, end = rows.offsets[t], rows.offsets[t + 1]
+            while start < end:  # in pieces that depend on this token alone, as its sum then does
+                stop = min(end, start + TERMS // 2)
+                for k in range(start, stop):
+                    prefetch(offsets + ids[min(k + 24, final)])
+                    term.out, term.slot, term.end = out, offsets[ids[k]], offsets[ids[k] + 1]
+                    term.value = 1 if values == NULL else values[k]
+                    prefetch(weights + term.slot)
+                    prefetch(weights + (term.slot + term.end >> 1))
+                    prefetch(weights + term.end)
+                    prefetch(labels + term.slot * (term.end - term.slot < width))
+                    full[n_full] = partial[n_partial] = term
+                    n_full += term.end - term.slot == width
+                    n_partial += <size_t>(term.end - term.slot - 1) < <size_t>(width - 1)
+                if stop < end or n_full + n_partial >= TERMS // 2:
                     self.add_terms(full, n_full, partial, n_partial)
                     n_full = n_partial = 0
-            if n_full + n_partial >= TERMS // 2 or t == last - 1:
-                self.add_terms(full, n_full, partial, n_partial)
-                n_full = n_partial = 0
+                start = stop
             out += width
+        self.add_terms(full, n_full, partial, n_partial)
 
     cdef void add_terms(
         self, const Term* full, Py_ssize_t n_full, Term* partial, Py_ssize_t n_partial,

@@ -83,8 +83,19 @@ cdef inline int32_t best_predecessor(
     const real* delta, const real* column, Py_ssize_t step, Py_ssize_t n_labels,
 ) noexcept nogil:
     # The first i with the largest delta[i] + column[i * step].
-    cdef Py_ssize_t i, best = 0
+    cdef Py_ssize_t i, k, best = 0
     cdef real score, top = -INFINITY
+    cdef real[4] tops = [top, top, top, top]
+    if n_labels >= 12:  # one running maximum would wait on itself, so take four and then look for the largest
+        for i in range(n_labels // 4):
+            for k in range(4):
+                tops[k] = max(delta[4 * i + k] + column[(4 * i + k) * step], tops[k])
+        for i in range(n_labels - n_labels % 4, n_labels):
+            top = max(delta[i] + column[i * step], top)
+        top = max(tops[0], tops[1], tops[2], tops[3], top)
+        while best < n_labels - 1 and delta[best] + column[best * step] < top:
+            best += 1
+        return best
     for i in range(n_labels):
         score = delta[i] + column[i * step]
         best = i if score > top else best

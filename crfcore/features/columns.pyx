@@ -2,8 +2,9 @@
 
 cimport cython
 from cpython.list cimport PyList_GET_ITEM
+from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memchr
+from libc.string cimport memcpy
 
 from crfcore._kernels.simd cimport prefetch
 from crfcore.features.buffer cimport PyUnicode_GET_LENGTH, put_int64, put_str
@@ -11,6 +12,17 @@ from crfcore.features.buffer cimport PyUnicode_GET_LENGTH, put_int64, put_str
 from numbers import Integral
 
 from numpy import ndarray
+
+
+cdef inline bint has_nul(const char* text, Py_ssize_t size) noexcept:
+    # memchr without the call, a word at a time, as a Buffer allows.
+    cdef uint64_t word, found = 0, ones = 0x0101010101010101ULL
+    cdef Py_ssize_t i = 0
+    while i < size:
+        memcpy(&word, text + i, 8)
+        found |= ((word - ones) & ~word & ones * 128) << 8 * max(i + 8 - size, 0)
+        i += 8
+    return found != 0
 
 
 @cython.final
@@ -56,7 +68,7 @@ cdef class Columns:
             cell = str(int(cell))
         cdef Py_ssize_t start = self.text.size, length = PyUnicode_GET_LENGTH(cell)
         put_str(&self.text, cell)
-        if memchr(self.text.data + start, 0, self.text.size - start) != NULL:
+        if has_nul(self.text.data + start, self.text.size - start):
             raise ValueError(f"{cell!a:.60} holds a NUL character")
         if first:
             if 0 < self.limit < length:
