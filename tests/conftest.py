@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -48,3 +49,12 @@ def pytest_make_collect_report():
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport():
     return fail_if_skipped((yield))
+
+
+@pytest.fixture
+def interruptible():
+    """Hypothesis hooks the garbage collector, and an interrupt that landed in its hook would be lost."""
+    hooks = gc.callbacks[:]
+    gc.callbacks.clear()
+    yield
+    gc.callbacks.extend(hooks)

@@ -302,6 +302,7 @@ def test_the_optimisers_threads_change_nothing(monkeypatch):
 
 
 @pytest.mark.parametrize("n_jobs", [1, 3])
+@pytest.mark.usefixtures("interruptible")
 def test_an_interrupt_leaves_the_old_model_and_no_threads(n_jobs, monkeypatch):
     monkeypatch.setattr(likelihood, "SMALLEST_SHARD", 40)
     monkeypatch.setattr(likelihood, "SHARD_SCORES", 200)

@@ -330,6 +330,7 @@ def test_overflow_is_an_error(algorithm):
 
 
 @every_algorithm
+@pytest.mark.usefixtures("interruptible")
 def test_an_interrupt_lands_inside_a_pass(algorithm, monkeypatch):
     """The pass is millions of visits long, and the interrupt is sent once it has begun."""
     planned = np.zeros(2_000_000, np.int64), np.ones(1), 1.0
