@@ -5,8 +5,6 @@ from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, Self
 
-import numpy as np
-
 from crfcore._arrays import Floats
 from crfcore.estimators.base import SequenceLabeller, dev_pair
 from crfcore.io.vectors import read_vectors
@@ -14,6 +12,7 @@ from crfcore.models.base import Sequences
 from crfcore.models.bilstm.network import MAX_SIZE
 from crfcore.models.bilstm.trainer import Settings
 from crfcore.models.bilstm.training import Training
+from crfcore.optimize.seeding import generator
 from crfcore.schemes import check_scheme
 
 PATIENCE = 10
@@ -130,7 +129,7 @@ class BiLSTMCRF(SequenceLabeller):
             device=self.device,
             scheme=None if self.scheme is None else check_scheme(self.scheme),
             n_jobs=self.n_jobs,
-            random=np.random.default_rng(_seed(self.random_state)),
+            random=generator(self.random_state),
             on_epoch=on_epoch,
         )
         return self._adopt(*training.run(X, y, dev_pair(X_dev, y_dev)))
@@ -168,11 +167,6 @@ class BiLSTMCRF(SequenceLabeller):
     def _fitted(self) -> Any:
         self._model = model = super()._fitted().on(self.device)
         return model
-
-
-def _seed(random_state: Any) -> Any:
-    is_legacy = isinstance(random_state, np.random.RandomState)
-    return random_state.randint(2**31 - 1) if is_legacy else random_state
 
 
 def _describe(entry: dict[str, Any]) -> str:

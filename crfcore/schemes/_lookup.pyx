@@ -1,4 +1,3 @@
-# cython: freethreading_compatible=True
 """The one loop over Python labels.
 
 Labels read from a file are equal strings scattered over the heap, so the time goes to cache misses and
@@ -12,15 +11,9 @@ from cpython.unicode cimport PyUnicode_DATA, PyUnicode_GET_LENGTH
 from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memset
 
+from crfcore._kernels.simd cimport prefetch
+
 cdef extern from "Python.h":
-    """
-    #if defined(__GNUC__) || defined(__clang__)
-    #define prefetch(address) __builtin_prefetch(address)
-    #else
-    #define prefetch(address) ((void)(address))
-    #endif
-    """
-    void prefetch(const void *address) noexcept nogil
     bint PyUnicode_IS_COMPACT_ASCII(object text) noexcept
 
 cdef enum:
