@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from .metrics.alignment import Sequences, align
-from .metrics.counts import choose, display_width
-from .metrics.tokens import count_confusions
-from .schemes.grammar import split_tag
-from .utils import token_texts
+from crfcore.metrics.alignment import Sequences, align
+from crfcore.metrics.counts import choose, display_width
+from crfcore.metrics.tokens import count_confusions
+from crfcore.schemes.grammar import split_tag
+from crfcore.utils import token_texts
 
 try:
     import matplotlib.pyplot as plt

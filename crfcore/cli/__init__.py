@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from .console import say
+from crfcore.cli.console import say
 
 #: Each command's module, which has ``add_arguments(parser)`` and ``run(args)``, and its summary.
 COMMANDS = {
@@ -56,7 +56,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 def _dispatch(argv: list[str]) -> None:
     if argv and argv[0] in COMMANDS:
         name, summary = COMMANDS[argv[0]]
-        command = import_module(f".{name}", __name__)
+        command = import_module(f"crfcore.cli.{name}")
         parser = _Parser(f"crfcore {argv[0]}", description=f"{summary.capitalize()}.", allow_abbrev=False)
         command.add_arguments(parser)
         command.run(parser.parse_intermixed_args(argv[1:]))

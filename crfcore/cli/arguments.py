@@ -6,11 +6,11 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
-from ..io.corpus import Column, Options
-from ..io.formats import SCANNERS
-from ..io.text import STANDARD_STREAM
-from ..io.tokens import SPLITTERS
-from ..schemes import check_scheme
+from crfcore.io.corpus import Column, Options
+from crfcore.io.formats import SCANNERS
+from crfcore.io.text import STANDARD_STREAM
+from crfcore.io.tokens import SPLITTERS
+from crfcore.schemes import check_scheme
 
 
 def add_reading(parser: ArgumentParser, labelled: bool = True) -> None:

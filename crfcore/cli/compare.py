@@ -9,13 +9,13 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ..io.corpus import Corpus
-from ..schemes import Grammar, detect
-from ..schemes.flat import LabelIds
-from . import arguments, training
-from .console import say, show, table
-from .data import in_scheme, input_of, labels_of, read_for
-from .scores import comparable, scores, summary
+from crfcore.cli import arguments, training
+from crfcore.cli.console import say, show, table
+from crfcore.cli.data import in_scheme, input_of, labels_of, read_for
+from crfcore.cli.scores import comparable, scores, summary
+from crfcore.io.corpus import Corpus
+from crfcore.schemes import Grammar, detect
+from crfcore.schemes.flat import LabelIds
 
 COMPARED_SCHEMES = ("IO", "BIO", "BIOES")
 _TIMED_SECONDS = 0.2

@@ -28,7 +28,7 @@ def show(text: str) -> None:
 
 def table(rows: Sequence[Sequence[str]], align: str) -> str:
     """Rows as aligned lines. ``align`` has ``<`` or ``>`` for each column."""
-    from ..metrics.counts import display_width
+    from crfcore.metrics.counts import display_width
 
     cells = [[visible(cell) for cell in row] for row in rows]
     widths = [max(map(display_width, column)) for column in zip(*cells, strict=True)]

@@ -4,15 +4,15 @@ import warnings
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
-from .. import io
-from ..io.corpus import tokens_of
-from ..io.formats import format_by_extension
-from ..io.segmented import is_segmentation, tags_of
-from ..io.text import STANDARD_STREAM
-from ..io.tokens import joined
-from ..schemes import SCHEMES
-from . import arguments
-from .data import change_scheme, input_of, read_labelled
+from crfcore import io
+from crfcore.cli import arguments
+from crfcore.cli.data import change_scheme, input_of, read_labelled
+from crfcore.io.corpus import tokens_of
+from crfcore.io.formats import format_by_extension
+from crfcore.io.segmented import is_segmentation, tags_of
+from crfcore.io.text import STANDARD_STREAM
+from crfcore.io.tokens import joined
+from crfcore.schemes import SCHEMES
 
 WRITERS: dict[str, Any] = {
     "conll": io.write_conll,

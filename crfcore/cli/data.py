@@ -6,16 +6,16 @@ from collections import Counter
 from itertools import chain
 from typing import Any
 
-from ..features.inputs import Input, token_input
-from ..io import formats
-from ..io.corpus import Corpus, Sequences, tokens_of
-from ..io.text import name_of
-from ..schemes import Grammar, convert, detect, from_spans, to_spans
-from ..schemes.detection import describe_ill_formed
-from ..schemes.flat import LabelIds
-from ..schemes.grammar import split_tag
-from .arguments import reading_options
-from .console import say
+from crfcore.cli.arguments import reading_options
+from crfcore.cli.console import say
+from crfcore.features.inputs import Input, token_input
+from crfcore.io import formats
+from crfcore.io.corpus import Corpus, Sequences, tokens_of
+from crfcore.io.text import name_of
+from crfcore.schemes import Grammar, convert, detect, from_spans, to_spans
+from crfcore.schemes.detection import describe_ill_formed
+from crfcore.schemes.flat import LabelIds
+from crfcore.schemes.grammar import split_tag
 
 
 def read_labelled(path: str, args: Namespace, **overrides: Any) -> tuple[str, Corpus]:

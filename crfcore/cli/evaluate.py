@@ -5,19 +5,19 @@ import os
 import warnings
 from argparse import ArgumentParser, Namespace
 
-from .. import metrics
-from ..io import crfsuite_model, formats
-from ..io.columns import best_match, describe, index_of
-from ..io.corpus import Corpus, Sequences
-from ..io.labels import check_tags, named
-from ..io.model_file import MAGIC, read_model
-from ..io.text import name_of, write_text
-from ..schemes import detect
-from ..schemes.grammar import split_tag
-from . import arguments
-from .console import say, show
-from .data import read_for
-from .scores import comparable, scores
+from crfcore import metrics
+from crfcore.cli import arguments
+from crfcore.cli.console import say, show
+from crfcore.cli.data import read_for
+from crfcore.cli.scores import comparable, scores
+from crfcore.io import crfsuite_model, formats
+from crfcore.io.columns import best_match, describe, index_of
+from crfcore.io.corpus import Corpus, Sequences
+from crfcore.io.labels import check_tags, named
+from crfcore.io.model_file import MAGIC, read_model
+from crfcore.io.text import name_of, write_text
+from crfcore.schemes import detect
+from crfcore.schemes.grammar import split_tag
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -51,7 +51,7 @@ def run(args: Namespace) -> None:
     result = scores(gold, predicted, strict)
 
     if args.html:
-        from ..report import html_report
+        from crfcore.report import html_report
 
         with warnings.catch_warnings(action="ignore"):  # those that scoring has just given
             page = html_report(

@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from ..io.model_file import SavedModel, read_model
-from . import arguments
-from .console import show, table
+from crfcore.cli import arguments
+from crfcore.cli.console import show, table
+from crfcore.io.model_file import SavedModel, read_model
 
 _TEMPLATE_LINE = re.compile(r"^([UB][^%:\n]*:)(\S+)", re.MULTILINE)
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ..io.corpus import Corpus, tokens_of
-from ..io.tokens import joined, starts_in
-from ..schemes import to_spans
+from crfcore.io.corpus import Corpus, tokens_of
+from crfcore.io.tokens import joined, starts_in
+from crfcore.schemes import to_spans
 
 #: Start, end, label, and a probability or None.
 AnySpan = tuple[int, int, Any, float | None]

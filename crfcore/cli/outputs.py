@@ -4,10 +4,10 @@ import zlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..io.corpus import Corpus, tokens_of
-from ..io.jsonl import dumps
-from .console import visible
-from .labellings import AnySpan, Labelling, Request, in_characters, texts_of
+from crfcore.cli.console import visible
+from crfcore.cli.labellings import AnySpan, Labelling, Request, in_characters, texts_of
+from crfcore.io.corpus import Corpus, tokens_of
+from crfcore.io.jsonl import dumps
 
 Results = list[list[Labelling]]
 

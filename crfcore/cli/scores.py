@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from .. import metrics
-from ..io.corpus import Corpus, Sequences
-from ..schemes import convert, detect
-from .data import in_scheme
+from crfcore import metrics
+from crfcore.cli.data import in_scheme
+from crfcore.io.corpus import Corpus, Sequences
+from crfcore.schemes import convert, detect
 
 
 def comparable(gold: Sequences, predicted: Sequences, scheme: str | None) -> Sequences:

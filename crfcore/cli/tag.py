@@ -9,19 +9,19 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-from .._threads import thread_count
-from ..io import formats
-from ..io.corpus import Corpus
-from ..io.model_file import read_model
-from ..io.segmented import is_segmentation
-from ..io.text import BLOCK_BYTES, STANDARD_STREAM, name_of, write_text
-from ..io.tokens import UNSPACED
-from ..schemes import detect
-from . import arguments, outputs
-from .console import visible
-from .data import check_format, options_for
-from .labellings import Request, labellings
-from .pipeline import one_ahead, streaming_interpreter
+from crfcore._threads import thread_count
+from crfcore.cli import arguments, outputs
+from crfcore.cli.console import visible
+from crfcore.cli.data import check_format, options_for
+from crfcore.cli.labellings import Request, labellings
+from crfcore.cli.pipeline import one_ahead, streaming_interpreter
+from crfcore.io import formats
+from crfcore.io.corpus import Corpus
+from crfcore.io.model_file import read_model
+from crfcore.io.segmented import is_segmentation
+from crfcore.io.text import BLOCK_BYTES, STANDARD_STREAM, name_of, write_text
+from crfcore.io.tokens import UNSPACED
+from crfcore.schemes import detect
 
 OUTPUTS = ("entities", "words", "columns", "jsonl", "highlight")
 _BY_EXTENSION = {"conll": "columns", "jsonl": "jsonl", "segmented": "words"}

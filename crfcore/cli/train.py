@@ -3,14 +3,14 @@
 import time
 from argparse import ArgumentParser, Namespace
 
-from ..features.template import Template
-from ..io.text import STANDARD_STREAM
-from ..schemes import SCHEMES, detect
-from . import arguments, training
-from .console import say
-from .data import change_scheme, input_of, labels_of, read_for
-from .scores import score_estimator, summary
-from .tuning import tune
+from crfcore.cli import arguments, training
+from crfcore.cli.console import say
+from crfcore.cli.data import change_scheme, input_of, labels_of, read_for
+from crfcore.cli.scores import score_estimator, summary
+from crfcore.cli.tuning import tune
+from crfcore.features.template import Template
+from crfcore.io.text import STANDARD_STREAM
+from crfcore.schemes import SCHEMES, detect
 
 
 def add_arguments(parser: ArgumentParser) -> None:

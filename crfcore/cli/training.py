@@ -6,15 +6,14 @@ from ast import literal_eval
 from typing import Any
 
 import crfcore
-
-from ..features.builtin import TRAINING_DEFAULTS
-from ..io.corpus import Corpus, tokens_of
-from ..io.text import name_of
-from ..models.crf.settings import DEFAULTS, check_algorithm
-from ..schemes import detect
-from . import arguments
-from .console import say
-from .data import input_of, read_labelled
+from crfcore.cli import arguments
+from crfcore.cli.console import say
+from crfcore.cli.data import input_of, read_labelled
+from crfcore.features.builtin import TRAINING_DEFAULTS
+from crfcore.io.corpus import Corpus, tokens_of
+from crfcore.io.text import name_of
+from crfcore.models.crf.settings import DEFAULTS, check_algorithm
+from crfcore.schemes import detect
 
 MODELS = ("hmm", "crf", "bilstm", "bilstm-crf")
 

@@ -4,10 +4,10 @@ import copy
 import random
 from typing import Any
 
-from ..io.corpus import Corpus
-from .console import say
-from .scores import headline, score_estimator, summary
-from .training import fit
+from crfcore.cli.console import say
+from crfcore.cli.scores import headline, score_estimator, summary
+from crfcore.cli.training import fit
+from crfcore.io.corpus import Corpus
 
 # One is searched and then the other, in small steps, so that each fit starts near its optimum.
 GRID = {"c2": (3.0, 1.0, 0.3, 0.1, 0.03, 0.01), "c1": (0.0, 0.01, 0.03, 0.1, 0.3)}

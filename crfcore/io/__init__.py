@@ -3,13 +3,13 @@
 A path that ends in ``.gz`` is gzipped, and ``"-"`` is standard input or output.
 """
 
-from .conll import read_conll, write_conll
-from .conllu import read_conllu, write_conllu
-from .crfsuite_data import read_crfsuite, write_crfsuite
-from .csv_table import read_csv, write_csv
-from .jsonl import read_jsonl, write_jsonl
-from .segmented import read_segmented, write_segmented
-from .vectors import read_vectors
+from crfcore.io.conll import read_conll, write_conll
+from crfcore.io.conllu import read_conllu, write_conllu
+from crfcore.io.crfsuite_data import read_crfsuite, write_crfsuite
+from crfcore.io.csv_table import read_csv, write_csv
+from crfcore.io.jsonl import read_jsonl, write_jsonl
+from crfcore.io.segmented import read_segmented, write_segmented
+from crfcore.io.vectors import read_vectors
 
 __all__ = [
     "read_conll",

@@ -4,9 +4,9 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
-from ..schemes import from_spans
-from .text import excerpt
-from .tokens import starts_in
+from crfcore.io.text import excerpt
+from crfcore.io.tokens import starts_in
+from crfcore.schemes import from_spans
 
 OVERLAP = "span(s) overlapped a longer one and were left out"
 CUT = "span(s) cut a token and were widened to whole tokens"

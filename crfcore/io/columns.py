@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from ..schemes import detect
-from ..schemes.grammar import split_tag
-from .corpus import MAX_STREAMED, Column, Corpus, Options
-from .labels import CHOOSE_LABELS, check_label_column, named
-from .table import Table
-from .text import excerpt, fault
+from crfcore.io.corpus import MAX_STREAMED, Column, Corpus, Options
+from crfcore.io.labels import CHOOSE_LABELS, check_label_column, named
+from crfcore.io.table import Table
+from crfcore.io.text import excerpt, fault
+from crfcore.schemes import detect
+from crfcore.schemes.grammar import split_tag
 
 # Names in a header, as `plain` spells them, the likeliest first.
 TOKEN_NAMES = ["token", "word", "form", "char", "character", "text", "字", "字符", "词", "词语"]

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from ..schemes.grammar import split_tag
-from .columns import LABEL_NAMES, TOKEN_NAMES, corpora, find_named, refuse_endless
-from .corpus import Blocks, Column, Corpus, Options, Sequences, line_rows, unwritable, whole
-from .table import Table
-from .text import Path, excerpt, fault, name_of, write_text
+from crfcore.io.columns import LABEL_NAMES, TOKEN_NAMES, corpora, find_named, refuse_endless
+from crfcore.io.corpus import Blocks, Column, Corpus, Options, Sequences, line_rows, unwritable, whole
+from crfcore.io.table import Table
+from crfcore.io.text import Path, excerpt, fault, name_of, write_text
+from crfcore.schemes.grammar import split_tag
 
 _DOCUMENT_START = "-DOCSTART-"
 _METADATA = re.compile(r"# +[^\s=]+(?: [^\s=]+)? += ")

@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from .columns import best_match, corpora, index_of, refuse_endless
-from .corpus import Blocks, Column, Corpus, Options, Sequences, line_rows, whole
-from .table import Table
-from .text import Path, excerpt, fault, name_of, numbered_lines, write_text
+from crfcore.io.columns import best_match, corpora, index_of, refuse_endless
+from crfcore.io.corpus import Blocks, Column, Corpus, Options, Sequences, line_rows, whole
+from crfcore.io.table import Table
+from crfcore.io.text import Path, excerpt, fault, name_of, numbered_lines, write_text
 
 FIELDS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
 _FORM, _UPOS, _XPOS, _DEPREL = map(FIELDS.index, ["form", "upos", "xpos", "deprel"])

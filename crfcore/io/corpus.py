@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from numbers import Integral
 from typing import Any
 
-from .table import Table
-from .text import Path, excerpt, name_of, read_blocks
+from crfcore.io.table import Table
+from crfcore.io.text import Path, excerpt, name_of, read_blocks
 
 Column = int | str
 Sequences = list[list[Any]]

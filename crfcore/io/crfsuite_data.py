@@ -7,8 +7,8 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, overload
 
-from .corpus import MAX_STREAMED, Blocks, Corpus, Options, Sequences, paired, unwritable, whole
-from .text import Path, excerpt, fault, name_of, numbered_lines, write_text
+from crfcore.io.corpus import MAX_STREAMED, Blocks, Corpus, Options, Sequences, paired, unwritable, whole
+from crfcore.io.text import Path, excerpt, fault, name_of, numbered_lines, write_text
 
 _NAME = re.compile(r"(?:[^\\:]++|\\[:\\]?)*+")
 _ESCAPE = re.compile(r"\\([:\\])")

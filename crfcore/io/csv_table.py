@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from .columns import SENTENCE_NAMES, TOKEN_NAMES, corpora, find_named, index_of, refuse_endless
-from .corpus import Blocks, Column, Corpus, Options, Sequences, rows_of, unwritable, whole
-from .table import Table
-from .text import Path, excerpt, fault, name_of, numbered_lines, write_text
+from crfcore.io.columns import SENTENCE_NAMES, TOKEN_NAMES, corpora, find_named, index_of, refuse_endless
+from crfcore.io.corpus import Blocks, Column, Corpus, Options, Sequences, rows_of, unwritable, whole
+from crfcore.io.table import Table
+from crfcore.io.text import Path, excerpt, fault, name_of, numbered_lines, write_text
 
 _DELIMITERS = ",;\t|"
 _DOCUMENT_NAMES = ["documentid", "docid", "document", "doc"]

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from itertools import chain
 from pathlib import PurePath
 
-from . import conll, conllu, crfsuite_data, csv_table, jsonl, running_text, segmented
-from .corpus import Corpus, Options, whole
-from .text import Path, name_of
+from crfcore.io import conll, conllu, crfsuite_data, csv_table, jsonl, running_text, segmented
+from crfcore.io.corpus import Corpus, Options, whole
+from crfcore.io.text import Path, name_of
 
 SCANNERS = {
     "conll": conll.scan,

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from .corpus import Blocks
-from .text import excerpt, fault, numbered_lines
+from crfcore.io.corpus import Blocks
+from crfcore.io.text import excerpt, fault, numbered_lines
 
 Record = dict[str, Any]
 Records = list[tuple[int, Record]]

@@ -9,13 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain
 from typing import Any
 
-from ..schemes import to_spans
-from .character_spans import parse_spans, to_tags
-from .corpus import Blocks, Corpus, Options, Sequences, rows_of, whole
-from .json_records import Record, Records, records_in
-from .labels import CHOOSE_LABELS, check_tags, named
-from .text import Path, excerpt, fault, name_of, write_text
-from .tokens import splitter, starts_in, usual_tokens
+from crfcore.io.character_spans import parse_spans, to_tags
+from crfcore.io.corpus import Blocks, Corpus, Options, Sequences, rows_of, whole
+from crfcore.io.json_records import Record, Records, records_in
+from crfcore.io.labels import CHOOSE_LABELS, check_tags, named
+from crfcore.io.text import Path, excerpt, fault, name_of, write_text
+from crfcore.io.tokens import splitter, starts_in, usual_tokens
+from crfcore.schemes import to_spans
 
 _TOKEN_KEYS = ("tokens", "words", "token", "chars", "characters", "sentence", "text")
 _TAG_KEYS = ("ner_tags", "tags", "labels", "label", "ner", "tag", "pos_tags", "upos", "chunk_tags")

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ..schemes.grammar import split_tag
-from .corpus import Options
-from .table import Table
-from .text import excerpt, fault
+from crfcore.io.corpus import Options
+from crfcore.io.table import Table
+from crfcore.io.text import excerpt, fault
+from crfcore.schemes.grammar import split_tag
 
 CHOOSE_LABELS = "Choose the labels with --label-column (label_column= in Python)"
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from .corpus import Blocks, Corpus, Options
-from .tokens import splitter
+from crfcore.io.corpus import Blocks, Corpus, Options
+from crfcore.io.tokens import splitter
 
 
 def scan(name: str, blocks: Blocks, options: Options) -> Iterator[Corpus]:

@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from ..schemes import to_spans
-from ..schemes.grammar import split_tag
-from .corpus import Blocks, Corpus, Options, Sequences, paired, tokens_of, unwritable, whole
-from .text import Path, excerpt, name_of, numbered_lines, write_text
+from crfcore.io.corpus import Blocks, Corpus, Options, Sequences, paired, tokens_of, unwritable, whole
+from crfcore.io.text import Path, excerpt, name_of, numbered_lines, write_text
+from crfcore.schemes import to_spans
+from crfcore.schemes.grammar import split_tag
 
 _WORD_AND_TAG = re.compile(r".+[/_][A-Za-z]+")
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from typing import Any
 
-from .atomic import replace_atomically
+from crfcore.io.atomic import replace_atomically
 
 Path = str | os.PathLike[str]
 

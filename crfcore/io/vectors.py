@@ -7,8 +7,7 @@ from contextlib import suppress
 import numpy as np
 
 from crfcore._arrays import Floats
-
-from .text import Path, excerpt, fault, name_of, numbered_lines, read_blocks
+from crfcore.io.text import Path, excerpt, fault, name_of, numbered_lines, read_blocks
 
 MAX_LINE = 1 << 20
 _GAP = re.compile(" +")  # other white space, such as U+3000, can be a token

@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crfcore._arrays import Ints, locate
-
-from ..schemes.flat import UNLABELLED, LabelIds
+from crfcore.schemes.flat import UNLABELLED, LabelIds
 
 Sequences = Iterable[Any]
 

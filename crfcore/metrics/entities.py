@@ -7,12 +7,11 @@ from typing import Literal, NamedTuple, overload
 import numpy as np
 
 from crfcore._arrays import Bools, Ints
-
-from ..schemes import Grammar
-from ..schemes.detection import describe_ill_formed
-from ..schemes.grammar import split_tag
-from .alignment import Aligned, Sequences, align
-from .counts import Counts, Report, choose
+from crfcore.metrics.alignment import Aligned, Sequences, align
+from crfcore.metrics.counts import Counts, Report, choose
+from crfcore.schemes import Grammar
+from crfcore.schemes.detection import describe_ill_formed
+from crfcore.schemes.grammar import split_tag
 
 
 class Entities(NamedTuple):

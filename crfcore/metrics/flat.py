@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .alignment import Sequences, align
+from crfcore.metrics.alignment import Sequences, align
 
 
 def flat_precision_score(y_true: Sequences, y_pred: Sequences, **kwargs: Any) -> Any:

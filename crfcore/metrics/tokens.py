@@ -7,9 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crfcore._arrays import Ints
-
-from .alignment import Aligned, Sequences, align, flatten_both
-from .counts import Counts, Report, choose
+from crfcore.metrics.alignment import Aligned, Sequences, align, flatten_both
+from crfcore.metrics.counts import Counts, Report, choose
 
 
 def flat_accuracy_score(

@@ -1,8 +1,8 @@
 """Tagging schemes: which tag sequences are well formed, and which spans they stand for."""
 
-from .detection import check_gold, detect
-from .grammar import SCHEMES, Grammar, check_scheme
-from .spans import Span, convert, from_spans, to_spans
+from crfcore.schemes.detection import check_gold, detect
+from crfcore.schemes.grammar import SCHEMES, Grammar, check_scheme
+from crfcore.schemes.spans import Span, convert, from_spans, to_spans
 
 __all__ = [
     "SCHEMES",

@@ -8,9 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crfcore._arrays import Ints, locate
-
-from .flat import LabelIds
-from .grammar import ALPHABETS, SCHEMES, Grammar, split_tag
+from crfcore.schemes.flat import LabelIds
+from crfcore.schemes.grammar import ALPHABETS, SCHEMES, Grammar, split_tag
 
 MAX_ILL_FORMED = 0.05
 _PLACES_SHOWN = 3

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from crfcore._arrays import Bools, Ints, offsets_of
-
-from ._lookup import look_up
+from crfcore.schemes._lookup import look_up
 
 UNLABELLED = -1
 

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from crfcore._arrays import Bools, Ints
-
-from .flat import UNLABELLED, boundaries
+from crfcore.schemes.flat import UNLABELLED, boundaries
 
 
 class Prefixes(NamedTuple):

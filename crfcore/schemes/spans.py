@@ -5,9 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 from crfcore._arrays import Ints
-
-from .flat import UNLABELLED, LabelIds
-from .grammar import PREFIXES, Grammar, check_scheme
+from crfcore.schemes.flat import UNLABELLED, LabelIds
+from crfcore.schemes.grammar import PREFIXES, Grammar, check_scheme
 
 
 class Span(NamedTuple):
