@@ -1,5 +1,6 @@
 """The commands, run as users run them."""
 
+import errno
 import gzip
 import io
 import json
@@ -122,6 +123,11 @@ def test_other_models(run, model):
     assert "B-NP B-VP I-NP" in run("inspect m").out
 
 
+def test_a_model_that_drops_the_features_drops_those_of_the_development_data(run):
+    err = run("train chunks.conll -o m --model hmm --feature-columns 2 --dev chunks.conll").err
+    assert "development data: entity F1 1.0000" in err
+
+
 def test_a_crfsuite_model_file(run):
     crfcore.load("items.model").save_crfsuite("m")
     assert run("tag m items.crfsuite").out == "A\tA\nB\tB\n\n" * 6
@@ -164,6 +170,40 @@ def test_numbered_labels(run):
     assert json.loads(run("eval m - --json", "Ann 1\nran 0\n").out)["token_accuracy"] == 1
     run("""train - -o m --label-names "['O', 'B-PER']" """, record)
     assert run("tag m", "Ann ran").out == "1\t0\t3\tPER\tAnn\n"
+
+
+@pytest.mark.parametrize("spelling", [int, str])
+def test_numbered_labels_that_the_model_lacks_count_as_wrong(run, spelling):
+    def record(*tags):
+        return json.dumps({"tokens": ["Ann", "ran"], "tags": tags}) + "\n"
+
+    other = str if spelling is int else int
+    run("train - -o m", record(spelling(1), spelling(0)) * 5)
+    assert json.loads(run("eval m - --json", record(other(1), other(2))).out)["token_accuracy"] == 0.5
+
+
+def test_a_word_model_takes_the_words_of_segmented_text(run):
+    run("train - -o m", "张三 B-PER\n在 O\n北京 B-LOC\n大学 I-LOC\n\n" * 5)
+    assert run("tag m --format segmented", "张三 在  北京 大学").out == (
+        "1\t0\t2\tPER\t张三\n1\t6\t11\tLOC\t北京 大学\n"
+    )
+
+
+def test_an_empty_token_has_no_span(run):
+    record = json.loads(run("tag pos.model --format jsonl", '{"tokens": ["a", ""]}').out)
+    assert [span["text"] for span in record["spans"]] == ["a"]
+
+
+def test_tagged_csv_can_be_scored(run):
+    rows = "Sentence #,Word,Tag\nS 1,李,B-PER\n,四,I-PER\n,来,O\nS 2,北,B-LOC\n,京,I-LOC\n"
+    tagged = run("tag ner.model --format csv", rows).out
+    assert tagged.startswith("S 1\t李\tB-PER\tB-PER\nS 1\t四\t")
+    assert run("eval - --json", tagged).out == run("eval ner.model - --json", rows).out
+
+
+def test_an_extension_that_tag_cannot_write_is_pointed_out(run):
+    assert "out.csv will not be in the format csv" in run("tag ner.model ner.conll -o out.csv").err
+    assert run("tag ner.model ner.conll -o out.txt").err == ""
 
 
 def test_offsets_index_the_line_as_it_is(run):
@@ -258,6 +298,17 @@ def test_eval_of_predictions_counts_as_conlleval(run):
     assert "token accuracy 0.5000" in plain and "entity" not in plain
 
 
+@pytest.mark.parametrize(
+    ("rows", "last_line"),
+    [
+        ("a I-X I-X\nb O O\nc I-X I-X\nd I-X B-X\n", "entity F1 0.4000 (strict, IOB1)"),
+        ("a S-X S-X\nb B-X B-X\nc E-X M-X\nd O E-X\n", "entity F1 0.5000 (strict, BMES)"),
+    ],
+)
+def test_predictions_settle_a_strict_scheme_that_the_gold_leaves_open(run, rows, last_line):
+    assert run("eval - --strict", rows).out.splitlines()[-1] == last_line
+
+
 def test_eval_finds_the_models_column(run):
     rows = "1 Ann B-NP B-PER x\n2 Lee I-NP I-PER x\n3 . O O x\n"
     direct = run("eval words.model - --json", rows).out
@@ -298,6 +349,11 @@ def test_inspect(run):
     Path("t").write_text(run("inspect ner.model --template").out)
     run("train ner.conll -o m --template t")
     assert crfcore.load("m").state_features_ == crf.state_features_
+
+
+def test_inspect_lists_the_certain_transitions_of_an_hmm(run):
+    run("train - -o m --model hmm --set smoothing=0", "a X\nb Y\n\n" * 3)
+    assert "Likeliest transitions\n+0.000  X  ->  Y\n" in run("inspect m").out
 
 
 def test_compare_under_schemes(run):
@@ -348,6 +404,7 @@ def test_compare_without_torch(run, monkeypatch):
         ("eval ner.model", "", "is a model"),
         ("eval chunks.conll", "", "found no gold labels"),
         ("eval words.model pos.conll", "", "has labels such as 'DET'"),
+        ("eval items.model items.crfsuite --html page.html", "", "--html needs tokens"),
         ("inspect ner.model --label X", "", "no label 'X'"),
         ("convert ner.conll --to crfsuite", "", "holds attributes"),
         ("convert chunks.conll a.conllu", "", "--feature-columns none"),
@@ -360,6 +417,15 @@ def test_an_error_is_one_line_and_changes_nothing(run, command, stdin, message):
     last = run(command, stdin, status=1).err.splitlines()[-1]
     assert last.startswith("crfcore: error: ") and message in last
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="there, EINVAL is how a closed pipe shows")
+def test_a_failed_write_is_not_taken_for_a_closed_pipe(run, monkeypatch):
+    def refuse(descriptor):
+        raise OSError(errno.EINVAL, "Invalid argument")
+
+    monkeypatch.setattr(os, "fsync", refuse)
+    assert "Invalid argument" in run("train ner.conll -o m", status=1).err
 
 
 @pytest.mark.parametrize("command", ["fit", "train a", "tag m --nbest 0", "train a -o m --label-column 0"])
@@ -391,6 +457,14 @@ def test_tag_survives_a_closed_pipe(models, tmp_path):
         process.stdout.readline()
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_training_goes_on_when_nobody_reads_the_messages(tmp_path):
+    with start(*COMMAND, "train", "-", "-o", tmp_path / "m") as process:
+        process.stderr.close()
+        process.stdin.write(NER.encode())
+    assert process.returncode == 0
+    assert crfcore.load(tmp_path / "m").scheme == "BIO"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")

@@ -1,15 +1,13 @@
 """The ``crfcore`` command. Only the module of the chosen command is imported."""
 
 import argparse
-import errno
-import os
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from crfcore.cli.console import say
+from crfcore.cli.console import is_closed_pipe, say, silence
 
 #: Each command's module, which has ``add_arguments(parser)`` and ``run(args)``, and its summary.
 COMMANDS = {
@@ -41,9 +39,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             say("crfcore: interrupted")
             return INTERRUPTED
         except OSError as error:
-            if isinstance(error, BrokenPipeError) or (error.errno == errno.EINVAL and not error.filename):
-                # The reader has all it wants (Windows says EINVAL). Keep the last flush from failing too.
-                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            if is_closed_pipe(error):  # the reader has all it wants
+                silence(sys.stdout)
                 return 0
             return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
         except MemoryError:

@@ -1,8 +1,11 @@
 """Messages go to standard error and results to standard output. Users' text stays text in both."""
 
+import errno
+import os
 import re
 import sys
 from collections.abc import Sequence
+from typing import TextIO
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _CONTROL_BUT_LAYOUT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -15,8 +18,21 @@ def visible(text: str, keep_layout: bool = False) -> str:
 
 
 def say(message: str) -> None:
-    """One line for the user."""
-    print(visible(message.replace("\n", " ")), file=sys.stderr, flush=True)
+    """One line for the user. The work goes on if nobody reads it."""
+    try:
+        print(visible(message.replace("\n", " ")), file=sys.stderr, flush=True)
+    except OSError:
+        silence(sys.stderr)
+
+
+def is_closed_pipe(error: OSError) -> bool:
+    as_on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+    return isinstance(error, BrokenPipeError) or as_on_windows
+
+
+def silence(stream: TextIO) -> None:
+    """Discard all further output, so that the interpreter's last flush does not fail too."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def show(text: str) -> None:

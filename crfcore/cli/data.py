@@ -37,9 +37,11 @@ def read_for(input: Input, labels: list[Any], path: str, args: Namespace) -> Cor
     check_format(input, format)
     if input.kind == "words" and input_of(corpus).kind == "characters" and sum(map(len, corpus.X)) >= 100:
         warnings.warn(f"the model takes words, but {name_of(path)} has characters", stacklevel=1)
+    # A numbered label is an integer in JSON and a string in columns; the model's spelling holds.
     spelled = {str(label): label for label in labels}
-    if any(not isinstance(label, str) for label in [*labels, *labels_of(corpus)]):
-        corpus.y = [[spelled.get(str(label), label) for label in row] for row in corpus.y]
+    unseen = str if isinstance(labels[0], str) else _as_number
+    respelled = {label: spelled.get(str(label), unseen(label)) for label in labels_of(corpus)}
+    corpus.y = [[respelled[label] for label in row] for row in corpus.y]
     theirs = labels_of(corpus)
     if _meanings(theirs).isdisjoint(_meanings(labels)):
         raise ValueError(
@@ -47,6 +49,10 @@ def read_for(input: Input, labels: list[Any], path: str, args: Namespace) -> Cor
             f"{labels[0]!r}; choose them with --label-column, or name numbers with --label-names"
         )
     return corpus
+
+
+def _as_number(label: Any) -> Any:
+    return int(label) if str(label).removeprefix("-").isdecimal() else label
 
 
 def _meanings(labels: list[Any]) -> set[Any]:

@@ -16,7 +16,7 @@ from crfcore.io.corpus import Corpus, Sequences
 from crfcore.io.labels import check_tags, named
 from crfcore.io.model_file import MAGIC, read_model
 from crfcore.io.text import name_of, write_text
-from crfcore.schemes import detect
+from crfcore.schemes.detection import best_fitting, detect
 from crfcore.schemes.grammar import split_tag
 
 
@@ -44,10 +44,12 @@ def run(args: Namespace) -> None:
         corpus, predicted = _read_predictions(args.first, args)
     else:
         model = read_model(args.first).model
+        if args.html and model.input.kind == "attributes":
+            raise ValueError(f"--html needs tokens to show, and {args.first} takes attributes")
         corpus = read_for(model.input, model.labels, args.data, args)
         predicted = comparable(corpus.y, model.predict(corpus.X, n_jobs=args.jobs), model.scheme)
     gold = corpus.y
-    strict = (detect(gold) or detect(predicted)) if args.strict else None
+    strict = _strict_scheme(gold, predicted) if args.strict else None
     result = scores(gold, predicted, strict)
 
     if args.html:
@@ -72,6 +74,12 @@ def run(args: Namespace) -> None:
     )
     if "entities" in result:
         show(f"entity F1 {result['f1']:.4f}{f' (strict, {strict})' if strict else ''}\n")
+
+
+def _strict_scheme(gold: Sequences, predicted: Sequences) -> str | None:
+    """The scheme of the gold labels. Where several fit them equally well, the predictions decide."""
+    fitting, theirs = best_fitting(gold), detect(predicted)
+    return theirs if theirs in fitting or not fitting else fitting[0]
 
 
 def _read_predictions(path: str, args: Namespace) -> tuple[Corpus, Sequences]:

@@ -71,9 +71,11 @@ def _facts(path: str, saved: SavedModel) -> Iterator[list[str]]:
 
 
 def _lists(model: Any, labels: list[Any], top: int) -> Iterator[tuple[str, list[list[str]], str]]:
+    # A weight of 0 says nothing, but a log-probability of 0 is certainty.
+    listed = (model.transitions != 0) | (model.kind == "hmm")
     steps = [
         (float(model.transitions[i, j]), str(source), str(target))
-        for i, j in np.argwhere(model.transitions != 0).tolist()
+        for i, j in np.argwhere(listed).tolist()
         for source, target in [(model.labels[i], model.labels[j])]
         if len(labels) > 1 or labels[0] in (source, target)
     ]

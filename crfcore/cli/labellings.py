@@ -74,7 +74,7 @@ def in_characters(text: str, items: Sequence[Any], spans: Sequence[AnySpan]) -> 
     starts = range(text.index(items), len(text)) if isinstance(items, str) else starts_in(text, tokens)
     for first, stop, label, probability in spans:
         start, end = starts[first], starts[stop - 1] + len(tokens[stop - 1])
-        if text[start].isspace() or text[end - 1].isspace():
+        if start < end and (text[start].isspace() or text[end - 1].isspace()):
             mention = text[start:end]
             start, end = end - len(mention.lstrip()), start + len(mention.rstrip())
         if start < end:

@@ -99,8 +99,14 @@ def run(args: Namespace) -> None:
 
 
 def _default_output(path: str, format: str, labels: list[Any], has_entities: bool, terminal: bool) -> str:
-    if by_extension := _BY_EXTENSION.get(formats.format_by_extension(path) or ""):
-        return by_extension
+    if promised := formats.format_by_extension(path):
+        if promised in _BY_EXTENSION:
+            return _BY_EXTENSION[promised]
+        warnings.warn(
+            f"{path} will not be in the format {promised}, which tag does not write; "
+            "write a .conll or .jsonl file, and convert that",
+            stacklevel=1,
+        )
     if format == "jsonl":
         return "jsonl"
     if format not in ("text", "segmented"):

@@ -53,6 +53,7 @@ def run(args: Namespace) -> None:
     corpus = training.for_model(args.model, everything)
     if corpus is not everything:
         say(f"the model {args.model} takes only the tokens, not the features")
+        args.feature_columns = []  # for the development data
     scheme = None if args.scheme == "none" else args.scheme or detect(corpus.y)
     if scheme and args.scheme:
         change_scheme(corpus, scheme)

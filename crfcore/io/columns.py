@@ -154,8 +154,8 @@ def _find_labels(table: Table, free: list[int], token: int | None, known: Collec
     candidates = [index for index in free if index != token]
     if len(free) < 2:
         raise ValueError(
-            f"{table.name}: expected a token and a label on each line, apart by a tab or a space, but line "
-            f"{table.line(0)} is {excerpt(table.cells[free[0]])}; for another layout use --format"
+            f"{table.name}: expected a token and a label on each line, divided by a tab or a space, but "
+            f"line {table.line(0)} is {excerpt(table.cells[free[0]])}; for another layout use --format"
         )
     match = best_match(table, candidates, known) if known else None
     if match is None:

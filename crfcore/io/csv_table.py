@@ -165,6 +165,8 @@ def _tables(
         key = tuple(row[index].strip() or above for index, above in zip(ids, current, strict=True))
         if not key[-1]:
             raise fault(table.name, number, "the sentence id is missing")
+        for index, value in zip(ids, key, strict=True):
+            row[index] = value
         if key != current:
             current = key
             table.end_sequence()

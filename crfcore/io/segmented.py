@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
+from crfcore.io import running_text
 from crfcore.io.corpus import Blocks, Corpus, Options, Sequences, paired, tokens_of, unwritable, whole
 from crfcore.io.text import Path, excerpt, name_of, numbered_lines, write_text
 from crfcore.schemes import to_spans
@@ -47,6 +49,9 @@ def tags_of(words: Sequence[str]) -> list[str]:
 
 
 def scan(name: str, blocks: Blocks, options: Options) -> Iterator[Corpus]:
+    if not options.labelled and options.tokens in ("words", "whitespace"):  # for a model that takes words
+        yield from running_text.scan(name, blocks, replace(options, tokens="whitespace"))
+        return
     corpus = Corpus(taken="characters as tokens; labels from the spaces between words")
     sample: list[list[str]] = []
     for block in blocks:

@@ -17,10 +17,14 @@ _PLACES_SHOWN = 3
 
 def detect(sequences: Iterable[Sequence[Any]]) -> str | None:
     """The scheme with the fewest violations in these label sequences, or ``None`` for plain labels."""
+    return next(iter(best_fitting(sequences)), None)
+
+
+def best_fitting(sequences: Iterable[Sequence[Any]]) -> list[str]:
+    """`likely_schemes` of label sequences."""
     index = LabelIds()
     ids, offsets = index.encode(sequences)
-    likely = likely_schemes(ids, offsets, index.labels)
-    return likely[0] if likely else None
+    return likely_schemes(ids, offsets, index.labels)
 
 
 def likely_schemes(label_ids: Ints, offsets: Ints, labels: Sequence[Any]) -> list[str]:
