@@ -215,17 +215,17 @@ def test_a_worker_may_be_lost_midway(client):
 @pytest.mark.parametrize(("step", "n_calls"), [("count", 3), ("evaluate", 7)])
 def test_a_worker_may_be_lost_in_the_middle_of_a_task(client, monkeypatch, tmp_path, step, n_calls):
     def dying(*args):
-        from crfcore.distributed import partitions  # on a worker, where nothing is patched
+        from crfcore.distributed import worker  # on a worker, where nothing is patched
 
         (tmp_path / uuid.uuid4().hex).touch()
         if len(list(tmp_path.iterdir())) >= n_calls:
             with contextlib.suppress(FileExistsError):
                 (tmp_path / "lost").mkdir()
                 os._exit(1)
-        return getattr(partitions, step)(*args)
+        return getattr(worker, step)(*args)
 
     client.wait_for_workers(2, timeout=120)
-    monkeypatch.setattr(distributed.partitions, step, dying)
+    monkeypatch.setattr(distributed.worker, step, dying)
     check(*dicts(30), c2=5)
     assert (tmp_path / "lost").exists()
 
@@ -272,6 +272,31 @@ def test_bad_data_is_located_and_the_old_model_stays(client, pairs, message):
     with pytest.raises(ValueError, match=message):
         distributed.fit(crf, db.from_sequence(pairs, npartitions=2))
     assert crf.classes_ == ["old"]
+
+
+def read_file(path):
+    return [(line.split()[:-1], line.split()[-1:]) for line in path.read_text("utf-8").splitlines()]
+
+
+def test_files_are_read_afresh_while_the_last_error_is_still_held(client, tmp_path):
+    """A notebook keeps the last traceback, and with it the results that the workers have for that call."""
+    good, bad = tmp_path / "good", tmp_path / "bad"
+    good.write_text("one OLD")
+    bad.write_text("two words B")
+    bag = db.from_sequence([good, bad], npartitions=2).map(read_file).flatten()
+    with pytest.raises(ValueError) as held:
+        distributed.fit(CRF(), bag)
+    good.write_text("one A")
+    bad.write_text("two B")
+    assert distributed.fit(CRF(), bag).classes_ == ["A", "B"]
+    assert str(held.value).startswith("partition 1 of the bag: sequence 0 has 2 items")
+
+
+def test_a_file_in_another_encoding_is_located(client, tmp_path):
+    (tmp_path / "file").write_bytes("张三 PER".encode("gbk"))
+    bag = db.from_sequence([tmp_path / "file"]).map(read_file).flatten()
+    with pytest.raises(ValueError, match="partition 0 of the bag: ('utf-8' codec|UnicodeDecodeError)"):
+        distributed.fit(CRF(), bag)
 
 
 def test_refusals(client):

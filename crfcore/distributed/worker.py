@@ -4,8 +4,7 @@ It keeps its own attribute ids and sees only the weights of its own attributes, 
 the model. Each step depends on its arguments alone, which lets Dask redo it when a worker is lost.
 """
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -30,16 +29,6 @@ from crfcore.schemes.detection import describe_ill_formed
 from crfcore.schemes.flat import UNLABELLED
 
 
-@contextmanager
-def in_partition(index: int) -> Iterator[None]:
-    """Say in errors which partition it is; their sequence numbers count from its start."""
-    try:
-        yield
-    except (TypeError, ValueError) as error:
-        error.args = (f"partition {index} of the bag: {error}",)
-        raise
-
-
 @dataclass(frozen=True)
 class Summary:
     """What the driver needs to know of a partition, apart from its attribute names."""
@@ -49,7 +38,7 @@ class Summary:
     vectors: dict[str, int]
     labels: list[Label]
     n_tokens: int
-    n_entries: int
+    n_entries: int  # only to notice a partition that comes back with other data
     n_partial: int
     is_dense: bool
     n_long: int  # tokens of more than one character
@@ -77,7 +66,7 @@ class Part:
 
     def join(self, vocabulary: Vocabulary, expected: Summary) -> tuple[Dataset, Ints]:
         """The data with the bag's label ids, and the bag's id of each attribute."""
-        ids = ids_in(vocabulary.names, self.names, False)
+        ids = ids_in(vocabulary.names, self.names, add=False)
         if self.summary != expected or (ids < 0).any():
             raise ValueError("a partition of the bag gave other data when it was computed again")
         numbers = {label: number for number, label in enumerate(vocabulary.labels)}

@@ -4,15 +4,17 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
+from uuid import uuid4
 
 import numpy as np
 from dask.bag import Bag
 from distributed import Client, Future, wait
 
 from crfcore._arrays import Floats
-from crfcore.distributed import partitions
+from crfcore.distributed import worker
+from crfcore.distributed.errors import in_partition
 from crfcore.distributed.names import ids_in
-from crfcore.distributed.partitions import Summary, Term, Vocabulary, in_partition
+from crfcore.distributed.worker import Summary, Term, Vocabulary
 from crfcore.features.extractor import Extractor
 from crfcore.features.inputs import token_input
 from crfcore.features.strings import StringTable
@@ -51,8 +53,8 @@ class Partitions:
         self.parts: dict[int, Future] = {}
         self.summaries: dict[int, Summary] = {}
         self.extractor = self._read_all(bag, template, previous)
-        for names in one_by_one([client.submit(partitions.names_of, p) for p in self.parts.values()]):
-            ids_in(self.extractor.names, names, True)
+        for names in one_by_one([client.submit(worker.names_of, p) for p in self.parts.values()]):
+            ids_in(self.extractor.names, names, add=True)
         encoder = LabelEncoder(previous.labels if previous else ())
         encoder.targets([summary.labels for summary in self.summaries.values()])
         if not encoder.labels:
@@ -100,9 +102,11 @@ class Partitions:
         self, bag: Bag, indices: Iterable[int], template: Template | None, like: Extractor | None
     ) -> None:
         # Mapped over the bag, reading is fused with the steps before it, so no feature dict is stored.
-        tasks = bag.map_partitions(partial(partitions.read, template=template, like=like)).to_delayed()
+        # With the same name, Dask would reuse what an earlier call read, if a traceback still holds that.
+        read = partial(worker.read, template=template, like=like)
+        tasks = bag.map_partitions(read, token=f"read-{uuid4().hex}").to_delayed()
         parts = self.client.compute([tasks[index] for index in indices])
-        summaries = self.client.map(partitions.summary_of, parts)
+        summaries = self.client.map(worker.summary_of, parts)
         for index, part, future in zip(indices, parts, summaries, strict=True):
             with in_partition(index):
                 summary = future.result()
@@ -154,13 +158,13 @@ class ClusterLikelihood:
         point = send(self.client, np.array(w[: self.size], self.dtype))
         sums = [
             self.client.submit(
-                partitions.evaluate,
-                *(point, threads.get(worker, 1), *terms),
+                worker.evaluate,
+                *(point, threads.get(address, 1), *terms),
                 pure=False,
-                workers=worker,
-                allow_other_workers=worker is not None,
+                workers=address,
+                allow_other_workers=address is not None,
             )
-            for worker, terms in groups.items()
+            for address, terms in groups.items()
         ]
         losses, gradients = zip(*self.client.gather(sums), strict=True)
         total = np.zeros(kernels_for(self.dtype).padded(self.size), self.dtype)
@@ -177,18 +181,19 @@ class ClusterLikelihood:
             holders = self.client.who_has(self.terms)
         groups: dict[str | None, list[Future]] = {}
         for term in self.terms:
-            worker = min(
-                sorted(holders.get(term.key, ())), key=lambda w: len(groups.get(w, ())), default=None
-            )
-            groups.setdefault(worker, []).append(term)
+            addresses = sorted(holders.get(term.key, ()))
+            least_busy = min(addresses, key=lambda address: len(groups.get(address, ())), default=None)
+            groups.setdefault(least_busy, []).append(term)
         return groups
 
 
 def _homes(summaries: dict[int, Summary], threads: dict[str, int]) -> dict[int, str]:
     """A worker for each partition, so that all threads get about as many tokens."""
+    if not threads:  # every worker is lost for now
+        return {}
     homes, loads = {}, dict.fromkeys(sorted(threads), 0)
-    for index in sorted(summaries, key=lambda index: -summaries[index].n_tokens) if threads else ():
+    for index in sorted(summaries, key=lambda index: -summaries[index].n_tokens):
         size = summaries[index].n_tokens
-        homes[index] = min(loads, key=lambda worker: (loads[worker] + size) / threads[worker])
+        homes[index] = min(loads, key=lambda address: (loads[address] + size) / threads[address])
         loads[homes[index]] += size
     return homes
