@@ -274,6 +274,26 @@ def test_an_endless_line_is_refused(run, monkeypatch):
     assert "line 2: more than 100 characters" in run("tag ner.model", "好\n" + "好" * 500, status=1).err
 
 
+@pytest.mark.parametrize(
+    ("format", "row"), [("conll", "a\n"), ("conllu", "{}\ta" + "\t_" * 8 + "\n"), ("csv", "7,a\n")]
+)
+def test_an_endless_sequence_is_refused(run, monkeypatch, format, row):
+    monkeypatch.setattr(corpus_module, "MAX_STREAMED", 100)
+    data = "sentence_id,token" * (format == "csv") + "\n" + "".join(map(row.format, range(1, 102)))
+    err = run(f"tag pos.model --format {format}", data, status=1).err
+    assert "line 2: a sequence of more than 100 tokens" in err
+
+
+@pytest.mark.parametrize("format", ["conllu", "csv"])
+def test_output_does_not_depend_on_the_batches(run, monkeypatch, format):
+    run(f"convert ner.conll data.{format}")
+    whole = run(f"tag ner.model data.{format} --to jsonl").out
+    monkeypatch.setattr(text, "BLOCK_BYTES", 11)
+    monkeypatch.setattr("crfcore.io.csv_table._BATCH_ROWS", 3)
+    assert run(f"tag ner.model data.{format} --to jsonl").out == whole
+    assert whole.count("\n") == 12
+
+
 def test_encodings_and_gzip(run):
     Path("gb.bio.gz").write_bytes(gzip.compress(NER.encode("gb18030")))
     assert "gb.bio.gz, line 1: this is not utf-8 text; name its encoding with --encoding" in (

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from crfcore.io.corpus import MAX_STREAMED, Column, Corpus, Options
+from crfcore.io.corpus import Column, Corpus, Options
 from crfcore.io.labels import CHOOSE_LABELS, check_label_column, named
 from crfcore.io.table import Table
 from crfcore.io.text import excerpt, fault
@@ -61,12 +61,6 @@ def corpora(tables: Iterable[Table], options: Options, skipped: Collection[int] 
             corpus.taken += f"; labels from {where}"
             corpus.label_column = choice.label
         yield corpus
-
-
-def refuse_endless(table: Table) -> None:
-    if table.unfinished > MAX_STREAMED:
-        problem = f"a sequence of more than {MAX_STREAMED:,} tokens starts here; divide it into sentences"
-        raise fault(table.name, table.line(table.offsets[-1]), problem)
 
 
 def choose(table: Table, options: Options, skipped: Collection[int] = ()) -> Choice:

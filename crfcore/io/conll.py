@@ -6,15 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
-from crfcore.io.columns import LABEL_NAMES, TOKEN_NAMES, corpora, find_named, refuse_endless
+from crfcore.io.columns import LABEL_NAMES, TOKEN_NAMES, corpora, find_named
 from crfcore.io.corpus import Blocks, Column, Corpus, Options, Sequences, line_rows, unwritable, whole
-from crfcore.io.table import Table
-from crfcore.io.text import Path, excerpt, fault, name_of, write_text
+from crfcore.io.table import Table, fill
+from crfcore.io.text import Block, Path, excerpt, fault, name_of, write_text
 from crfcore.schemes.grammar import split_tag
 
 _DOCUMENT_START = "-DOCSTART-"
 _METADATA = re.compile(r"# +[^\s=]+(?: [^\s=]+)? += ")
 _SPACED = re.compile(r"[^ \t]+")
+_SEQUENCE_END = re.compile(r"\S[ \t]*\n[ \t]*\n")
 _SAMPLE_CHARACTERS = 1 << 16
 _FEW_LINES = 20
 
@@ -55,35 +56,21 @@ def write_conll(path: Path, X: Iterable[Any], y: Iterable[Any], *, encoding: str
 
 
 def scan(name: str, blocks: Blocks, options: Options) -> Iterator[Corpus]:
-    return corpora(tables(name, blocks, options), options)
-
-
-def tables(name: str, blocks: Blocks, options: Options) -> Iterator[Table]:
-    """The file as one table or, if it is read for tagging, as one table for each block."""
     blocks = iter(blocks)
-    head = []
+    head, sample = [], ""
     for block in blocks:
         head.append(block)
-        sample = "".join(text for _, text in head) if len(head) > 1 else block[1]
-        arrived = not options.labelled and re.search(r"\S[ \t]*\n[ \t]*\n", sample)
-        if arrived or len(sample) >= _SAMPLE_CHARACTERS:
+        sample += block[1]
+        # A pipe may hold no more than one sequence until that has been answered.
+        if len(sample) >= _SAMPLE_CHARACTERS or (not options.labelled and _SEQUENCE_END.search(sample)):
             break
-    layout = Layout("".join(text for _, text in head)[:_SAMPLE_CHARACTERS], options)
-    table = Table(name, layout.width)
-    for number, text in chain(head, blocks):
-        layout.parse(table, number, text)
-        if not options.labelled:
-            refuse_endless(table)
-            if len(table.offsets) > 1:
-                table, finished = table.split_off_unfinished(), table
-                yield finished
-    table.end_sequence()
-    if len(table):
-        yield table
+    layout = Layout(sample[:_SAMPLE_CHARACTERS], options)
+    tables = fill(Table(name, layout.width), chain(head, blocks), layout.parse, options.stream_limit)
+    yield from corpora(tables, options)
 
 
 class Layout:
-    """The separator and the number of columns that most lines of a sample agree on."""
+    """Parses lines by the separator and the number of columns that most lines of a sample agree on."""
 
     def __init__(self, sample: str, options: Options) -> None:
         lines = [line for line in sample.split("\n")[:-1] if line.strip()]
@@ -103,7 +90,7 @@ class Layout:
         self.quoted = all(_in_quotes(row[0]) and _in_quotes(row[-1]) for row in rows[:100]) and bool(rows)
         self.started = False
 
-        # Runs of lines that need no thought are matched and split whole.
+        # Runs of plain rows (no comment, quote, marker or header) are matched and split whole, for speed.
         self.separator = "\t" if self.tabs else " "
         odd = rf'#|"|\ufeff|{_DOCUMENT_START}'
         if rows and _is_header(rows[0]):  # it recurs in files joined end to end
@@ -111,8 +98,9 @@ class Layout:
         row = self.separator.join([r"[^ \t\n]++"] * min(self.width, 1000))
         self.regular = re.compile(rf"(?:(?!{odd}){row}\n)++").match
 
-    def parse(self, table: Table, number: int, text: str) -> None:
+    def parse(self, table: Table, block: Block) -> None:
         """Add the lines of a block to a table."""
+        number, text = block
         position = 0
         while position < len(text):
             run = self.regular(text, position) if self.started and self.width <= 1000 else None
@@ -142,7 +130,7 @@ class Layout:
         if line[0] == "#" and self._is_comment(line, row, inside=table.unfinished > 0):
             return
         if row is None:
-            found = len(_tabbed(line) if self.tabs else _SPACED.findall(line))
+            found = len(self._cells(line))
             if found == self.width:
                 raise fault(table.name, number, "the token is missing")
             hint = "; for another layout use --format" if self.width > 4 and not self.tabs else ""
@@ -156,8 +144,12 @@ class Layout:
             table.add(row, number)
         self.started = True
 
+    def _cells(self, line: str) -> list[str]:
+        return _tabbed(line) if self.tabs else _SPACED.findall(line)
+
     def _split(self, line: str) -> list[str] | None:
-        row = _tabbed(line) if self.tabs else _SPACED.findall(line)
+        """A row of the usual width, even from a line with the other separator or a space as its token."""
+        row = self._cells(line)
         if len(row) == self.width and row[0]:
             return row
         # Another reading could as well be a row with a value missing, so it must end as the others do.

@@ -6,10 +6,10 @@ from dataclasses import replace
 from itertools import chain
 from typing import Any
 
-from crfcore.io.columns import best_match, corpora, index_of, refuse_endless
+from crfcore.io.columns import best_match, corpora, index_of
 from crfcore.io.corpus import Blocks, Column, Corpus, Options, Sequences, line_rows, whole
-from crfcore.io.table import Table
-from crfcore.io.text import Path, excerpt, fault, name_of, numbered_lines, write_text
+from crfcore.io.table import Table, fill
+from crfcore.io.text import Block, Path, excerpt, fault, name_of, numbered_lines, write_text
 
 FIELDS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
 _FORM, _UPOS, _XPOS, _DEPREL = map(FIELDS.index, ["form", "upos", "xpos", "deprel"])
@@ -65,16 +65,17 @@ def write_conllu(
 
 
 def scan(name: str, blocks: Blocks, options: Options) -> Iterator[Corpus]:
-    tables = _tables(name, blocks, options)
-    for first in tables:
-        token = _FORM if options.token_column is None else options.token_column
-        label = options.label_column
-        if label is None and options.labelled:
-            label = _default_labels(first, options)
-        options = replace(
-            options, token_column=token, label_column=label, feature_columns=options.feature_columns or ()
-        )
-        yield from corpora(chain([first], tables), options)
+    tables = fill(Table(name, len(FIELDS), FIELDS), blocks, _add_block, options.stream_limit)
+    first = next(tables, None)
+    if first is None:
+        return
+    token = _FORM if options.token_column is None else options.token_column
+    label = options.label_column
+    if label is None and options.labelled:
+        label = _default_labels(first, options)
+    features = options.feature_columns or ()
+    options = replace(options, token_column=token, label_column=label, feature_columns=features)
+    yield from corpora(chain([first], tables), options)
 
 
 def _default_labels(table: Table, options: Options) -> int:
@@ -87,23 +88,13 @@ def _default_labels(table: Table, options: Options) -> int:
     raise ValueError(f"{table.name}: UPOS and XPOS are empty; choose the labels with --label-column")
 
 
-def _tables(name: str, blocks: Blocks, options: Options) -> Iterator[Table]:
-    table = Table(name, len(FIELDS), FIELDS)
-    for block in blocks:
-        for number, line in numbered_lines(*block):
-            line = line.strip(" \t\ufeff")
-            if not line.strip():
-                table.end_sequence()
-            elif line[0] != "#":
-                _add_row(table, number, line)
-        if not options.labelled:
-            refuse_endless(table)
-            if len(table.offsets) > 1:
-                table, finished = table.split_off_unfinished(), table
-                yield finished
-    table.end_sequence()
-    if len(table):
-        yield table
+def _add_block(table: Table, block: Block) -> None:
+    for number, line in numbered_lines(*block):
+        line = line.strip(" \t\ufeff")
+        if not line.strip():
+            table.end_sequence()
+        elif line[0] != "#":
+            _add_row(table, number, line)
 
 
 def _add_row(table: Table, number: int, line: str) -> None:

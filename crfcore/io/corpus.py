@@ -6,11 +6,11 @@ from numbers import Integral
 from typing import Any
 
 from crfcore.io.table import Table
-from crfcore.io.text import Path, excerpt, name_of, read_blocks
+from crfcore.io.text import Block, Path, excerpt, name_of, read_blocks
 
 Column = int | str
 Sequences = list[list[Any]]
-Blocks = Iterable[tuple[int, str]]
+Blocks = Iterable[Block]
 
 #: The longest line, in characters, and the longest sequence, in tokens, of a file that is streamed.
 MAX_STREAMED = 2_000_000
@@ -39,8 +39,12 @@ class Options:
     #: How much of a streamed file makes one corpus.
     block_bytes: int | None = None
 
+    @property
+    def stream_limit(self) -> int | None:
+        return None if self.labelled else MAX_STREAMED
+
     def blocks(self, path: Path) -> Blocks:
-        return read_blocks(path, self.encoding, None if self.labelled else MAX_STREAMED, self.block_bytes)
+        return read_blocks(path, self.encoding, self.stream_limit, self.block_bytes)
 
 
 @dataclass

@@ -7,15 +7,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from crfcore.io.columns import SENTENCE_NAMES, TOKEN_NAMES, corpora, find_named, index_of, refuse_endless
+from crfcore.io.columns import SENTENCE_NAMES, TOKEN_NAMES, corpora, find_named, index_of
 from crfcore.io.corpus import Blocks, Column, Corpus, Options, Sequences, rows_of, unwritable, whole
-from crfcore.io.table import Table
+from crfcore.io.table import Table, fill
 from crfcore.io.text import Path, excerpt, fault, name_of, numbered_lines, write_text
 
 _DELIMITERS = ",;\t|"
 _DOCUMENT_NAMES = ["documentid", "docid", "document", "doc"]
 _HEADER_WITHIN = 20
-_STREAMED_ROWS = 1 << 15
+_BATCH_ROWS = 1 << 15
 
 # A spreadsheet would run such a cell as a formula, so it is written after an apostrophe. Signed numbers and
 # bare punctuation are harmless.
@@ -82,7 +82,9 @@ def scan(name: str, blocks: Blocks, options: Options) -> Iterator[Corpus]:
     ids = [index for index in keys if index is not None]
     skip += not is_data
     rows = _rows(name, chain(head[skip:], lines), delimiter, skip)
-    yield from corpora(_tables(table, rows, ids, options), options, skipped=ids)
+    batches = iter(lambda: list(islice(rows, _BATCH_ROWS)), [])
+    tables = fill(table, batches, _Sentences(ids, options.labelled).add, options.stream_limit)
+    yield from corpora(tables, options, skipped=ids)
 
 
 def has_header(text: str) -> bool:
@@ -148,40 +150,39 @@ def _rows(name: str, lines: Iterable[str], delimiter: str, skipped: int) -> Iter
         raise fault(name, number, f"bad quoting ({error}); {hint}") from None
 
 
-def _tables(
-    table: Table, rows: Iterable[tuple[int, list[str]]], ids: list[int], options: Options
-) -> Iterator[Table]:
-    current = ("",) * len(ids)
-    started: dict[tuple[str, ...], int] = {}
-    for number, row in rows:
-        row = [_unescaped(cell.strip(" ") or cell) for cell in row]
-        while len(row) > table.width and not row[-1].strip():
-            row.pop()
-        if not "".join(row).strip() or row == table.header:
-            continue
-        if len(row) != table.width:
-            problem = f"{len(row)} cell{'s' * (len(row) != 1)} where the table has {table.width}"
-            raise fault(table.name, number, f"{problem}: {excerpt(row)}")
-        key = tuple(row[index].strip() or above for index, above in zip(ids, current, strict=True))
-        if not key[-1]:
-            raise fault(table.name, number, "the sentence id is missing")
-        for index, value in zip(ids, key, strict=True):
-            row[index] = value
-        if key != current:
-            current = key
-            table.end_sequence()
-            if not options.labelled and len(table) >= _STREAMED_ROWS:
-                table, finished = table.split_off_unfinished(), table
-                yield finished
-            elif options.labelled and started.setdefault(key, number) != number:
-                problem = f"sentence {excerpt(key[-1])} began on line {started[key]} and has ended"
-                raise fault(table.name, number, f"{problem}; keep its rows together, under an id of its own")
-        table.add(row, number)
-        if not options.labelled:
-            refuse_endless(table)
-    table.end_sequence()
-    if len(table):
-        yield table
+class _Sentences:
+    """Adds rows to a table, and ends a sequence wherever the columns `ids` change."""
+
+    def __init__(self, ids: list[int], check_together: bool) -> None:
+        self.ids, self.check_together = ids, check_together
+        self.current = ("",) * len(ids)
+        self.first_lines: dict[tuple[str, ...], int] = {}
+
+    def add(self, table: Table, rows: list[tuple[int, list[str]]]) -> None:
+        for number, row in rows:
+            row = [_unescaped(cell.strip(" ") or cell) for cell in row]
+            while len(row) > table.width and not row[-1].strip():
+                row.pop()
+            if not "".join(row).strip() or row == table.header:
+                continue
+            if len(row) != table.width:
+                problem = f"{len(row)} cell{'s' * (len(row) != 1)} where the table has {table.width}"
+                raise fault(table.name, number, f"{problem}: {excerpt(row)}")
+            for index, above in zip(self.ids, self.current, strict=True):
+                row[index] = row[index].strip() or above
+            key = tuple(row[index] for index in self.ids)
+            if not key[-1]:
+                raise fault(table.name, number, "the sentence id is missing")
+            if key != self.current:
+                self._start(table, key, number)
+            table.add(row, number)
+
+    def _start(self, table: Table, key: tuple[str, ...], number: int) -> None:
+        if self.check_together and self.first_lines.setdefault(key, number) != number:
+            problem = f"sentence {excerpt(key[-1])} began on line {self.first_lines[key]} and has ended"
+            raise fault(table.name, number, f"{problem}; keep its rows together, under an id of its own")
+        self.current = key
+        table.end_sequence()
 
 
 def _unescaped(cell: str) -> str:

@@ -22,7 +22,7 @@ def records_in(name: str, blocks: Blocks) -> Iterator[Records]:
         records: Records = []
         for number, line in numbered_lines(*block):
             if line := line.lstrip("\ufeff").strip():
-                if not started and (line[-1] in "[{," or line == "[" or line.startswith("[{")):
+                if not started and (line[-1] in "[{," or line.startswith("[{")):
                     yield list(_document(name, block[0], "".join(text for _, text in chain([block], blocks))))
                     return
                 started = True

@@ -1,9 +1,12 @@
 """Rows of equal width, grouped into sequences: what every column format is read into."""
 
 from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import TypeVar
+
+from crfcore.io.text import fault
 
 T = TypeVar("T")
 
@@ -18,6 +21,7 @@ class Table:
     cells: list[str] = field(default_factory=list)
     #: The row at which each sequence starts, then the number of rows in finished sequences.
     offsets: list[int] = field(default_factory=lambda: [0])
+    # The first row of each run of rows on consecutive lines, and its line.
     _run_rows: list[int] = field(default_factory=list)
     _run_lines: list[int] = field(default_factory=list)
 
@@ -41,7 +45,7 @@ class Table:
         return len(self) - self.offsets[-1]
 
     def split_off_unfinished(self) -> "Table":
-        """Move those rows to a new table."""
+        """Move the unfinished rows to a new table."""
         rest, done = Table(self.name, self.width, self.header), self.offsets[-1]
         run = bisect_right(self._run_rows, done - 1)
         rest.cells = self.cells[done * self.width :]
@@ -60,3 +64,25 @@ class Table:
     def line(self, row: int) -> int:
         run = bisect_right(self._run_rows, row) - 1
         return self._run_lines[run] + row - self._run_rows[run]
+
+
+def fill(
+    table: Table, parts: Iterable[T], add: Callable[[Table, T], None], stream_limit: int | None
+) -> Iterator[Table]:
+    """Add the parts of a file to an empty table, and yield it at the end.
+
+    With `stream_limit`, the most rows that a sequence may have, yield the finished sequences after each part.
+    """
+    for part in parts:
+        add(table, part)
+        if stream_limit is None:
+            continue
+        if table.unfinished > stream_limit:
+            problem = f"a sequence of more than {stream_limit:,} tokens starts here; divide it into sentences"
+            raise fault(table.name, table.line(table.offsets[-1]), problem)
+        if len(table.offsets) > 1:
+            finished, table = table, table.split_off_unfinished()
+            yield finished
+    table.end_sequence()
+    if len(table):
+        yield table

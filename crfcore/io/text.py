@@ -13,6 +13,8 @@ from typing import Any
 from crfcore.io.atomic import replace_atomically
 
 Path = str | os.PathLike[str]
+#: The number of a first line, and whole lines that each end in ``\n``.
+Block = tuple[int, str]
 
 STANDARD_STREAM = "-"
 BLOCK_BYTES = 1 << 18
@@ -36,8 +38,8 @@ def excerpt(value: object, limit: int = 60) -> str:
 
 def read_blocks(
     path: Path, encoding: str, max_line: int | None = None, block_bytes: int | None = None
-) -> Iterator[tuple[int, str]]:
-    """Whole lines, each ending in ``\\n``, with the number of the first, as soon as they have arrived."""
+) -> Iterator[Block]:
+    """The lines of a file, as soon as they have arrived."""
     name = name_of(path)
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(_known(encoding))(), translate=True)
     number = 1
