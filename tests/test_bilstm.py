@@ -2,6 +2,7 @@ import json
 import pickle
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ from crfcore.metrics import entity_f1_score  # noqa: E402
 from crfcore.models.bilstm.batches import buckets  # noqa: E402
 from crfcore.models.bilstm.model import BiLSTMModel  # noqa: E402
 from crfcore.models.bilstm.noise import EntitySwap  # noqa: E402
+from crfcore.models.bilstm.runtime import checked_device  # noqa: E402
 from crfcore.models.bilstm.training import SPARSE_SETTINGS  # noqa: E402
 from crfcore.schemes import Grammar, Span, from_spans, to_spans  # noqa: E402
 
@@ -206,6 +208,10 @@ def test_early_stopping_keeps_the_best_epoch():
     assert model.score(X, y_dev) == scores[log.best_iteration - 1] == max(scores) > scores[-1]
 
 
+def test_early_stopping_may_be_a_numpy_boolean():
+    assert small(early_stopping=np.True_).fit(X, Y, X, Y).training_log_.best_iteration == 1
+
+
 def test_development_data_is_scored_and_changes_nothing_else(capsys):
     X_dev, y_dev = [*X[:4], "鱼"], [*Y[:4], ["B-FOOD"]]
     model = small(early_stopping=False, verbose=True).fit(X, Y, X_dev, y_dev)
@@ -292,6 +298,13 @@ def test_a_failed_fit_says_why_and_keeps_the_model(params, data, message):
     with pytest.raises(ValueError, match=message):
         model.set_params(**params).fit(*data)
     np.testing.assert_array_equal(flat_proba(model.set_params(**good), X), before)
+
+
+def test_device_0_is_the_first_accelerator_and_not_the_cpu(monkeypatch):
+    """As on a machine that has one, where torch makes a tensor for that number."""
+    on_gpu = SimpleNamespace(item=lambda: 1.0, device=torch.device("cuda:0"))
+    monkeypatch.setattr(torch, "ones", lambda *_, device: on_gpu)
+    assert checked_device(0) == on_gpu.device
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

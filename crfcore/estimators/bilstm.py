@@ -5,12 +5,14 @@ from collections.abc import Callable
 from numbers import Integral, Real
 from typing import Any, Self
 
+import numpy as np
+
 from crfcore._arrays import Floats
 from crfcore.estimators.base import SequenceLabeller, dev_pair
 from crfcore.io.vectors import read_vectors
 from crfcore.models.base import Sequences
+from crfcore.models.bilstm.epochs import Settings
 from crfcore.models.bilstm.network import MAX_SIZE
-from crfcore.models.bilstm.trainer import Settings
 from crfcore.models.bilstm.training import Training
 from crfcore.optimize.seeding import generator
 from crfcore.schemes import check_scheme
@@ -120,12 +122,11 @@ class BiLSTMCRF(SequenceLabeller):
 
         if not isinstance(self.vectors, str | os.PathLike | None):
             raise ValueError(f"vectors must be the path of a text file, not {self.vectors!r:.60}")
-        stopping = self.early_stopping
         training = Training(
             self._settings(),
             sparse_weight=self._real("sparse_weight", "from 0 to 100", lambda x: 0 <= x <= 100),
             vectors=None if self.vectors is None else self._read_vectors,
-            patience=PATIENCE if stopping is True else self._count("early_stopping") if stopping else None,
+            patience=self._patience(),
             device=self.device,
             scheme=None if self.scheme is None else check_scheme(self.scheme),
             n_jobs=self.n_jobs,
@@ -147,6 +148,11 @@ class BiLSTMCRF(SequenceLabeller):
             batch_tokens=self._count("batch_tokens"),
             learning_rate=self._real("learning_rate", "above 0 and at most 1", lambda x: 0 < x <= 1),
         )
+
+    def _patience(self) -> int | None:
+        if not self.early_stopping:
+            return None
+        return PATIENCE if isinstance(self.early_stopping, bool | np.bool_) else self._count("early_stopping")
 
     def _count(self, name: str, most: int = 2**31 - 1) -> int:
         value = getattr(self, name)

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 
 from crfcore._arrays import Floats
-from crfcore.features.rows import Rows
 from crfcore.lattice.batch import Batch, pad
 from crfcore.models.base import Arrays, Model
 from crfcore.models.bilstm.batches import Rectangle, buckets
-from crfcore.models.bilstm.network import MAX_SIZE, Network, checked_device, torch_threads
-from crfcore.models.bilstm.vocabulary import Text, Vocabulary
+from crfcore.models.bilstm.network import MAX_SIZE, Network
+from crfcore.models.bilstm.runtime import checked_device, torch_threads
+from crfcore.models.bilstm.vocabulary import Vocabulary
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.labels import Label
 from crfcore.models.state import checked_array
@@ -33,12 +33,13 @@ class BiLSTMModel(Model):
         network: Network,
         chain: list[Floats],
         sparse: CRFModel | None,
+        device: Any = "cpu",
     ) -> None:
         transitions, start, end = chain
         total = transitions if sparse is None else transitions + sparse.transitions
         super().__init__(labels, vocabulary.input, total, start, end)
         self.vocabulary, self.network, self.chain, self.sparse = vocabulary, network, chain, sparse
-        self.device: Any = "cpu"
+        self.device = device
 
     def on(self, device: Any) -> Self:
         """This model, with its network on `device`."""
@@ -53,23 +54,16 @@ class BiLSTMModel(Model):
             return super().map(*args, **kwargs)
 
     def lattice(self, sequences: list[Any], first: int) -> Batch:
-        return self.score(*self.encode(sequences, first))
-
-    def encode(self, sequences: list[Any], first: int = 0) -> tuple[Text, Rows | None]:
         text = self.vocabulary.encode(sequences, first)
-        return text, None if self.sparse is None else self.sparse.extractor.encode(sequences, first)
-
-    def score(self, text: Text, rows: Rows | None) -> Batch:
         scores = np.empty((len(text.types), len(self.labels)), np.float32)
         with torch.inference_mode():
-            for sequences in buckets(np.diff(text.offsets), BATCH_CELLS):
-                tokens, mask = rectangle = Rectangle.of(text.offsets, sequences)
-                scores[tokens[mask]] = self.network(self.vocabulary.inputs(text, rectangle)).numpy(
-                    force=True
-                )[mask]
+            for bucket in buckets(np.diff(text.offsets), BATCH_CELLS):
+                tokens, mask = rectangle = Rectangle.of(text.offsets, bucket)
+                padded = self.network(self.vocabulary.inputs(text, rectangle))
+                scores[tokens[mask]] = padded.numpy(force=True)[mask]
         emissions = pad(scores)
-        if self.sparse is not None and rows is not None:
-            emissions += self.sparse.score(rows).emissions
+        if self.sparse is not None:
+            emissions += self.sparse.lattice(sequences, first).emissions
         return self.batch(emissions, text.offsets)
 
     def state(self) -> tuple[dict[str, Any], Arrays]:

@@ -1,7 +1,6 @@
 """The network: embeddings, an LSTM in each direction, and a linear layer that scores the labels."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -79,23 +78,3 @@ class Network(nn.Module):
         windows = spellings.unfold(1, WINDOW, 1)
         responses = self.filters(embedding(windows, self.letters).flatten(2))
         return (responses * (windows[..., -1:] != PADDING)).max(dim=1).values.relu()
-
-
-def checked_device(device: Any) -> torch.device:
-    try:
-        torch.ones(1, device=device).item()
-    except (RuntimeError, AssertionError, TypeError, ImportError) as error:
-        raise ValueError(f"device {device!r} cannot be used: {str(error).splitlines()[0]}") from None
-    return torch.device(device or "cpu")
-
-
-@contextmanager
-def torch_threads(n_threads: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    if n_threads != before:  # setting it empties torch's caches
-        torch.set_num_threads(n_threads)
-    try:
-        yield
-    finally:
-        if n_threads != before:
-            torch.set_num_threads(before)

@@ -12,16 +12,16 @@ import numpy as np
 from crfcore._threads import thread_count
 from crfcore.features.builtin import TRAINING_DEFAULTS
 from crfcore.features.template import Template
+from crfcore.models.bilstm.epochs import Settings, Trainer
 from crfcore.models.bilstm.model import BiLSTMModel
-from crfcore.models.bilstm.network import checked_device, torch_threads
-from crfcore.models.bilstm.trainer import Settings, Trainer
+from crfcore.models.bilstm.runtime import checked_device, torch_threads
 from crfcore.models.bilstm.vocabulary import VectorSource, Vocabulary
 from crfcore.models.crf import data
 from crfcore.models.crf import training as crf_training
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.settings import resolve
 from crfcore.models.development import DevelopmentLabels
-from crfcore.models.labels import LabelEncoder, aligned
+from crfcore.models.labels import Label, LabelEncoder, aligned
 from crfcore.optimize.log import TrainingLog
 from crfcore.schemes import check_gold
 
@@ -53,28 +53,19 @@ class Training:
         if not labels:
             raise ValueError("there is nothing to train on: no token in y has a label")
         check_gold(targets.ids, text.offsets, labels, self.scheme)
-        dev_rows: list[Any] = []
-        dev_sequences = dev and list(aligned(*dev, dev_rows, vocabulary.input, "X_dev y_dev"))
-        dev_text = None if dev_sequences is None else vocabulary.encode(dev_sequences)
-        gold = dev_text and DevelopmentLabels(labels, dev_rows, dev_text.offsets)
+        development = None if dev is None else _Development(vocabulary, labels, *dev)
 
         sparse = self._sparse_crf(sequences, label_rows)
-        dev_features = sparse.extractor.encode(dev_sequences) if sparse and dev_sequences else None
         trainer = Trainer(self.settings, vocabulary, text, labels, targets, device, self.random)
 
         def snapshot() -> BiLSTMModel:
             network = copy.deepcopy(trainer.network).eval().requires_grad_(False)
-            model = BiLSTMModel(labels, vocabulary, network, trainer.chain(), sparse)
-            model.device = self.device
+            model = BiLSTMModel(labels, vocabulary, network, trainer.chain(), sparse, self.device)
             return model.with_scheme(self.scheme)
-
-        def evaluate(model: BiLSTMModel) -> dict[str, Any]:
-            assert gold and dev_text
-            return gold.score(model.score(dev_text, dev_features).viterbi()[0])
 
         log = TrainingLog(n_partial_tokens=targets.n_partial, featgen_seconds=time.perf_counter() - started)
         with torch_threads(n_threads):
-            return self._iterate(trainer, log, snapshot, evaluate if gold else None), log
+            return self._iterate(trainer, log, snapshot, development), log
 
     def _sparse_crf(self, sequences: list[Any], label_rows: list[Any]) -> CRFModel | None:
         """Trained apart from the network: trained together, it would leave the network little to learn."""
@@ -89,15 +80,15 @@ class Training:
         trainer: Trainer,
         log: TrainingLog,
         snapshot: Callable[[], BiLSTMModel],
-        evaluate: Callable[[BiLSTMModel], dict[str, Any]] | None,
+        development: "_Development | None",
     ) -> BiLSTMModel:
         started = time.perf_counter()
         best, best_score, last_rise, log.stop_reason = None, (-1.0, -1.0), 0, "max_epochs"
         for number in range(1, trainer.n_epochs + 1):
             before = time.perf_counter()
             entry: dict[str, Any] = {"num": number, "loss": trainer.epoch(number - 1), "scores": {}}
-            if evaluate is not None:
-                entry.update(evaluate(model := snapshot()))
+            if development is not None:
+                entry.update(development.score(model := snapshot()))
                 score = entry.get("entity_f1", 0), entry["item_accuracy_float"]
                 if self.patience is not None and score >= best_score:  # of equals, the better trained
                     last_rise = number if score > best_score else last_rise
@@ -108,6 +99,18 @@ class Training:
             if best is not None and number - last_rise == self.patience:
                 log.stop_reason = "early_stopping"
                 break
-        log.objective = log.losses[(log.best_iteration or 0) - 1]
+        log.objective = log.losses[(log.best_iteration or number) - 1]
         log.training_seconds = time.perf_counter() - started
         return best or snapshot()
+
+
+class _Development:
+    """A development set, which is read before training starts so that its errors come at once."""
+
+    def __init__(self, vocabulary: Vocabulary, labels: list[Label], X: Any, y: Any) -> None:
+        label_rows: list[Any] = []
+        self.sequences = list(aligned(X, y, label_rows, vocabulary.input, "X_dev y_dev"))
+        self.gold = DevelopmentLabels(labels, label_rows, vocabulary.encode(self.sequences).offsets)
+
+    def score(self, model: BiLSTMModel) -> dict[str, Any]:
+        return self.gold.score(model.lattice(self.sequences, 0).viterbi()[0])

@@ -71,9 +71,8 @@ class Vocabulary:
         for token, count in counts.items():
             tokens[token.lower() if spelled else token] += count
             letters.update(token if spelled else "")
-        frequent = ([name for name, _ in table.most_common(MAX_ENTRIES)] for table in (tokens, letters))
         pretrained = _pretrained(vectors, {*counts, *map(str.lower, counts)}, input)
-        self = cls(input, next(frequent), next(frequent), np.empty(0, np.int64), *pretrained)
+        self = cls(input, _frequent(tokens), _frequent(letters), np.empty(0, np.int64), *pretrained)
         if not spelled:
             text = self.encode(sequences)
             ids = np.append(np.insert(text.ids[text.types], text.offsets[:-1], BOUNDARY), BOUNDARY)
@@ -93,7 +92,7 @@ class Vocabulary:
 
     def encode(self, sequences: list[Any], first: int = 0) -> Text:
         """Errors number the sequences from `first`."""
-        read_into(Columns(0, self.input.longest), sequences, first, self.input)
+        read_into(Columns(0, self.input.longest), sequences, first, self.input)  # only to check the tokens
         distinct: dict[str, int] = {}
         types = np.array(
             [distinct.setdefault(token, len(distinct)) for token in _tokens(sequences)], np.int64
@@ -149,24 +148,21 @@ class Vocabulary:
         tokens, letters, vector_tokens = (
             list(values[name]) for name in ("tokens", "letters", "vector_tokens")
         )
-        if input.kind not in ("characters", "words") or {*map(type, tokens + letters + vector_tokens)} != {
-            str
-        }:
+        types = set(map(type, tokens + letters + vector_tokens))
+        if input.kind not in ("characters", "words") or types != {str}:
             raise ValueError("the vocabulary is not one of tokens")
         bigrams = checked_array(arrays, "bigrams", np.int64, None)
         shape = N_RESERVED + len(vector_tokens), None if vector_tokens else 0
-        return cls(
-            input,
-            tokens,
-            letters,
-            bigrams,
-            vector_tokens,
-            checked_array(arrays, "vectors", np.float32, *shape),
-        )
+        vectors = checked_array(arrays, "vectors", np.float32, *shape)
+        return cls(input, tokens, letters, bigrams, vector_tokens, vectors)
 
 
 def _tokens(sequences: Iterable[Any]) -> list[str]:
     return [token if isinstance(token, str) else str(int(token)) for token in chain.from_iterable(sequences)]
+
+
+def _frequent(counts: Counter[str]) -> list[str]:
+    return [name for name, _ in counts.most_common(MAX_ENTRIES)]
 
 
 def _kind_of(sequences: list[Any]) -> Input:

@@ -1,8 +1,6 @@
 """The epochs of training: AdamW on noisy batches, with a step size that falls to 0."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +11,7 @@ from crfcore._arrays import Floats
 from crfcore.models.bilstm.batches import Rectangle, buckets
 from crfcore.models.bilstm.network import Network
 from crfcore.models.bilstm.noise import EntitySwap, Unknowns
+from crfcore.models.bilstm.runtime import no_subnormals
 from crfcore.models.bilstm.vocabulary import Text, Vocabulary
 from crfcore.models.labels import Label, Targets
 from crfcore.nn import CRF
@@ -40,6 +39,8 @@ class Settings:
 
 
 class Trainer:
+    """A network and its CRF layer as they learn. The caller runs `n_epochs` epochs, or stops sooner."""
+
     def __init__(
         self,
         settings: Settings,
@@ -63,7 +64,7 @@ class Trainer:
         self.network.initialise(random)
         self.network.to(device)
         self.generator = torch.Generator(device).manual_seed(int(random.integers(2**63)))
-        with torch.device("meta"):
+        with torch.device("meta"):  # so that it draws nothing from torch's global generator
             self.layer = CRF(len(labels), batch_first=True)
         zeros = {name: torch.zeros(p.shape, dtype=torch.float32) for name, p in self.layer.named_parameters()}
         self.layer.load_state_dict(zeros, assign=True)  # it stays on the host, where the lattice runs
@@ -86,7 +87,7 @@ class Trainer:
             places, offsets = self.swap(self.settings.entity_swap, self.random)
             text, gold = text._replace(offsets=offsets, types=text.types[places]), gold[places]
         batches = buckets(np.diff(text.offsets), self.batch_tokens, self.random)
-        with torch.enable_grad(), _no_subnormals():
+        with torch.enable_grad(), no_subnormals():
             for index, sequences in enumerate(batches):
                 rectangle = Rectangle.of(text.offsets, sequences)
                 scores = self.network(self.unknowns(self.vocabulary.inputs(text, rectangle)), self._dropout)
@@ -122,14 +123,3 @@ class Trainer:
         torch.nn.utils.clip_grad_norm_(parameters, MAX_GRADIENT, foreach=True)
         self.optimizer.step()
         self.optimizer.zero_grad()
-
-
-@contextmanager
-def _no_subnormals() -> Iterator[None]:
-    """Adam's averages for rare tokens decay into subnormal numbers, which many processors are slow on."""
-    before = bool(torch.tensor(2e-38, dtype=torch.float32) / 4 == 0)
-    torch.set_flush_denormal(True)
-    try:
-        yield
-    finally:
-        torch.set_flush_denormal(before)
