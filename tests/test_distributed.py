@@ -295,7 +295,7 @@ def test_files_are_read_afresh_while_the_last_error_is_still_held(client, tmp_pa
 def test_a_file_in_another_encoding_is_located(client, tmp_path):
     (tmp_path / "file").write_bytes("张三 PER".encode("gbk"))
     bag = db.from_sequence([tmp_path / "file"]).map(read_file).flatten()
-    with pytest.raises(ValueError, match="partition 0 of the bag: ('utf-8' codec|UnicodeDecodeError)"):
+    with pytest.raises(ValueError, match=r"partition 0 of the bag: ('utf-8' codec|UnicodeDecodeError)"):
         distributed.fit(CRF(), bag)
 
 

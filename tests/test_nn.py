@@ -350,6 +350,8 @@ def test_results_come_back_to_the_device():
         (lambda layer, e, t: CRF(0), "invalid number of tags: 0"),
         (lambda layer, e, t: CRF(3, scheme="BIO"), "pass both labels and scheme"),
         (lambda layer, e, t: CRF(3, labels=["O"], scheme="BIO"), "expected 3 labels"),
+        (lambda layer, e, t: CRF(2, labels={"I": 1, "O": 0}, scheme="IO"), "order of the tags, not a dict"),
+        (lambda layer, e, t: CRF(2, labels={"I", "O"}, scheme="IO"), "order of the tags, not a set"),
         (lambda layer, e, t: layer(e[0], t), "emissions must have dimension of 3, got 2"),
         (lambda layer, e, t: layer(e[..., :2], t), "expected last dimension of emissions is 3, got 2"),
         (lambda layer, e, t: layer(e, t.T), r"emissions and tags must match, got \(6, 4\) and \(4, 6\)"),

@@ -1,6 +1,6 @@
 """A linear-chain CRF as a torch module, with the interface and the parameters of `torchcrf.CRF`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 import torch
@@ -42,6 +42,10 @@ class CRF(torch.nn.Module):
         if (labels is None) != (scheme is None):
             raise ValueError("pass both labels and scheme, such as labels=['O', 'B-X', 'I-X'], scheme='BIO'")
         if labels is not None:
+            if isinstance(labels, Mapping | set | frozenset):
+                raise ValueError(
+                    f"labels must be a list in the order of the tags, not a {type(labels).__name__}"
+                )
             if len(labels) != num_tags:
                 raise ValueError(f"expected {num_tags} labels, one for each tag, got {len(labels)}")
             grammar = Grammar(labels, scheme)

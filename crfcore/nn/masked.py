@@ -32,6 +32,7 @@ class MaskedBatch:
         self.batch = Batch(scores, self.offsets, prepare(transitions, self.dtype))
         with np.errstate(invalid="ignore", over="ignore"):
             self.batch.add_ends(start, end)
+        # Whether no score is NaN or +inf.
         self.is_valid = bool(scores.max(initial=0) < np.inf and transitions.max() < np.inf)
 
     def flatten(self, padded: np.ndarray) -> np.ndarray:
@@ -134,7 +135,7 @@ class MaskedBatch:
 
     def _not_a_number(self, gold: np.ndarray, weights: Floats | None) -> tuple[Floats, Gradients | None]:
         """NaN or +inf in the scores comes out as NaN, which is what a gradient scaler looks for."""
-        bad_tokens = ~(self.batch.scores.max(axis=1) < np.inf)
+        bad_tokens = self._bad_tokens()
         bad = np.bincount(owners(self.offsets), bad_tokens, len(self.mask)) > 0
         if self.batch.transitions.matrices.max() < np.inf:
             self.batch.scores[bad_tokens] = 0
@@ -150,9 +151,12 @@ class MaskedBatch:
                 gradient[:] = np.nan
         return values, gradients
 
+    def _bad_tokens(self) -> Bools:
+        return ~(self.batch.scores.max(axis=1) < np.inf)
+
     def _require_valid(self) -> None:
         if not self.is_valid:
-            bad_tokens = np.flatnonzero(~(self.batch.scores.max(axis=1) < np.inf))
+            bad_tokens = np.flatnonzero(self._bad_tokens())
             where = self._locate(bad_tokens[0]) if len(bad_tokens) else "transitions"
             raise ValueError(f"{where}: a score is NaN or +inf")
 

@@ -36,10 +36,9 @@ def _log_likelihood(*inputs: Any) -> tuple[Tensor, ...]:
     batch = _batch(*scores)
     weights = None if weights is None else np.ascontiguousarray(weights.numpy(force=True), np.float64)
     values, gradients = batch.log_likelihood(tags.numpy(), unlabelled, weights)
-    results = values.astype(batch.dtype), np.array(values.sum(), batch.dtype)
-    return tuple(
-        map(torch.from_numpy, (*results, *(gradients or (np.empty(0, batch.dtype) for _ in range(4)))))
-    )
+    results = [values.astype(batch.dtype), np.array(values.sum(), batch.dtype)]
+    results += gradients or [np.empty(0, batch.dtype) for _ in range(4)]
+    return tuple(map(torch.from_numpy, results))
 
 
 def _log_likelihood_shapes(*inputs: Any) -> tuple[Tensor, ...]:
