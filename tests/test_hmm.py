@@ -128,8 +128,10 @@ def test_forms_of_integer_sequences():
     ],
 )
 def test_bad_sequences(X, message):
-    with pytest.raises(ValueError, match=message):
-        HMM.from_parameters(*BOXES).predict(X)
+    hmm = HMM.from_parameters(*BOXES)
+    for method in (hmm.predict, hmm.log_likelihood, lambda X: hmm.predict_nbest(X, 2)):
+        with pytest.raises(ValueError, match=message):
+            method(X)
 
 
 @pytest.mark.parametrize(
@@ -155,6 +157,11 @@ def test_another_kind_of_input_is_refused(kind, X):
         ({"symbols": "aa"}, "twice"),
         ({"symbols": [1, "a"]}, "all str or all integers"),
         ({"labels": ["a", "a"]}, "2 different"),
+        (
+            {"symbols": {"a": 1, "b": 0}},
+            "symbols must be a list in the order of the probabilities, not a dict",
+        ),
+        ({"labels": {"a", "b"}}, "labels must be a list .* not a set"),
     ],
 )
 def test_bad_parameters(change, message):

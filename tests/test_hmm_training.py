@@ -291,6 +291,8 @@ def test_a_search_chooses_the_number_of_states(samples):
         ({}, [], [], "nothing to train on"),
         ({"n_states": 2}, [[], ""], None, "nothing to train on"),
         ({"n_states": 2}, np.zeros((9, 1), int), None, "one column of 9 symbols"),
+        ({"n_states": 2}, [[0], [1], [0]], None, "no transitions to learn"),
+        ({"n_states": 2}, ["H", "T", "H"], None, "no transitions to learn"),
         ({"n_states": 2}, [[{"w": 1}]], None, "use a CRF"),
         ({"n_states": 2}, [[0.5]], None, "use a CRF"),
         ({"n_states": 2}, [["a"], ["b", None]], None, "sequence 1, position 1"),

@@ -109,7 +109,10 @@ class HMM(SequenceLabeller):
 
         def report(entry: dict[str, Any]) -> None:
             if self.verbose:
-                print(f"Start {entry['start']} Iter {entry['num']:<4} objective={-entry['loss']:.4f}")
+                print(
+                    f"Start {entry['start']} Iter {entry['num']:<4} objective={-entry['loss']:.4f}",
+                    flush=True,
+                )
             if callback is not None:
                 callback(entry)
 

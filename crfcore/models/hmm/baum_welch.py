@@ -19,7 +19,7 @@ from crfcore.lattice.batch import Batch, pad, prepare
 from crfcore.models.hmm.data import TrainingData
 from crfcore.models.hmm.loops import sum_rows
 from crfcore.models.hmm.model import gather
-from crfcore.models.hmm.parameters import Tables, count
+from crfcore.models.hmm.parameters import Tables
 from crfcore.schemes.flat import UNLABELLED
 
 SHARD_CELLS = 2**17  # tokens times states; no size here depends on the number of threads, so no sum does
@@ -42,15 +42,15 @@ class Expectation:
 
     def __init__(self, data: TrainingData, pool: Pool) -> None:
         self._data, self._pool = data, pool
-        self._shape = n_states, _ = len(data.labels), len(data.alphabet)
+        self._shape = len(data.labels), len(data.alphabet)
         hidden = np.diff(data.offsets) > 0
         self._counted = None
         if data.targets is not None:
             owner = owners(data.offsets)
             hidden = np.bincount(owner[data.targets.ids == UNLABELLED], minlength=len(hidden)) > 0
             states = np.where(hidden[owner], UNLABELLED, data.targets.ids)
-            self._counted = count(data.symbols, states, data.offsets, data.weights, *self._shape)
-        self._shards = self._shard(np.flatnonzero(hidden), max(512, SHARD_CELLS // n_states))
+            self._counted = data.counts(states)
+        self._shards = self._shard(np.flatnonzero(hidden), max(512, SHARD_CELLS // len(data.labels)))
 
     def _shard(self, sequences: Ints, n_tokens: int) -> list[Shard]:
         data, (n_states, n_symbols) = self._data, self._shape
@@ -61,11 +61,10 @@ class Expectation:
         shards, numbers = [], np.empty(n_symbols, np.int32)
         for first, last in partition(bounds, 1 + int(bounds[-1]) // n_tokens):
             members, offsets = sequences[first:last], bounds[first : last + 1] - bounds[first]
-            tokens = np.repeat(data.offsets[members] - offsets[:-1], lengths[members]) + np.arange(
-                offsets[-1]
-            )
+            shifts = np.repeat(data.offsets[members] - offsets[:-1], lengths[members])
+            tokens = shifts + np.arange(offsets[-1])
             symbols = data.symbols[tokens]
-            few = n_symbols <= len(symbols)
+            few = n_symbols <= len(symbols)  # then counting is quicker than sorting
             alphabet = np.flatnonzero(np.bincount(symbols)) if few else np.unique(symbols)
             numbers[alphabet] = np.arange(len(alphabet))
             forbidden = None if mask is None or mask[tokens].all() else ~mask[tokens]
@@ -132,6 +131,7 @@ class BaumWelch:
 
     It has converged when a pass gains less than `tolerance`, and no more than the pass before: near a saddle
     point the gains are small too, but they grow. Probabilities that start at 0 stay 0.
+    `tables` are the parameters so far, and `counts` the expected counts that gave them.
     """
 
     def __init__(

@@ -1,6 +1,6 @@
 """An HMM from given probabilities, and the CRF that equals an HMM."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,8 @@ from crfcore.features.strings import StringTable
 from crfcore.features.template import Template
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.parameters import Layout, Pairs
-from crfcore.models.hmm.model import HMMModel, check_distributions
-from crfcore.models.hmm.parameters import Tables
+from crfcore.models.hmm.model import HMMModel
+from crfcore.models.hmm.parameters import Tables, check_distributions
 from crfcore.models.hmm.symbols import PREFIX, TOKEN, Symbol, alphabet_of
 from crfcore.models.hmm.unseen import Unseen
 from crfcore.models.labels import Label, LabelEncoder
@@ -26,8 +26,8 @@ def from_parameters(
     startprob: Any,
     transmat: Any,
     emissionprob: Any,
-    symbols: Iterable[Symbol] | None = None,
-    labels: Iterable[Label] | None = None,
+    symbols: Iterable[Symbol] | None,
+    labels: Iterable[Label] | None,
 ) -> HMMModel:
     """Symbols and labels count from 0 unless given. A last symbol of None stands for all other symbols."""
     start = _distributions(startprob, "startprob", 1)
@@ -39,7 +39,7 @@ def from_parameters(
             f"startprob has {n_states} states, so transmat must have the shape ({n_states}, {n_states}) and "
             f"emissionprob ({n_states}, symbols); they have {transitions.shape} and {emissions.shape}"
         )
-    symbols = list(range(emissions.shape[1]) if symbols is None else symbols)
+    symbols = _in_order(symbols, "symbols", emissions.shape[1])
     if len(symbols) != emissions.shape[1]:
         raise ValueError(f"there are {len(symbols)} symbols for {emissions.shape[1]} columns of emissionprob")
     if symbols[-1] is None:
@@ -47,11 +47,19 @@ def from_parameters(
     else:
         emissions = np.hstack([emissions, np.zeros((n_states, 1))])
     encoder = LabelEncoder()
-    targets = encoder.targets([list(range(n_states) if labels is None else labels)], "labels")
+    targets = encoder.targets([_in_order(labels, "labels", n_states)], "labels")
     if not np.array_equal(targets.ids, np.arange(n_states)):
         raise ValueError(f"labels must be {n_states} different strings or integers, one for each state")
     tables = Tables(start, transitions, emissions)
     return HMMModel(encoder.labels, alphabet_of(symbols), tables, Unseen.formless(n_states))
+
+
+def _in_order(given: Iterable[Any] | None, name: str, n: int) -> list[Any]:
+    if isinstance(given, Mapping | set | frozenset):
+        raise ValueError(
+            f"{name} must be a list in the order of the probabilities, not a {type(given).__name__}"
+        )
+    return list(range(n) if given is None else given)
 
 
 def _distributions(values: Any, name: str, ndim: int) -> Floats:

@@ -1,6 +1,5 @@
 """Training data for an HMM: sequences and labels in, arrays out."""
 
-from itertools import count, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from crfcore._arrays import Floats, Ints
 from crfcore.features.inputs import as_sequence, check_batch
 from crfcore.models.base import Sequences
 from crfcore.models.hmm.model import HMMModel
-from crfcore.models.hmm.parameters import check_size
+from crfcore.models.hmm.parameters import Tables, check_size, count
 from crfcore.models.hmm.symbols import Alphabet, read_alphabet, refuse_one_column
 from crfcore.models.labels import Label, LabelEncoder, Targets, aligned, sequence_weights
 
@@ -27,9 +26,16 @@ class TrainingData(NamedTuple):
     def is_labelled(self) -> bool:
         return self.targets is not None and not self.targets.n_partial
 
+    def token_weights(self) -> Floats | None:
+        return None if self.weights is None else np.repeat(self.weights, np.diff(self.offsets))
+
     def frequencies(self) -> Floats:
-        weights = None if self.weights is None else np.repeat(self.weights, np.diff(self.offsets))
-        return np.bincount(self.symbols, weights, len(self.alphabet)).astype(np.float64)
+        return np.bincount(self.symbols, self.token_weights(), len(self.alphabet)).astype(np.float64)
+
+    def counts(self, states: Ints) -> Tables:
+        """The starts, transitions and emissions of the tokens whose entry in `states` is not UNLABELLED."""
+        shape = len(self.labels), len(self.alphabet)
+        return count(self.symbols, states, self.offsets, self.token_weights(), *shape)
 
 
 def read(
@@ -66,6 +72,11 @@ def read(
         alphabet, symbols, offsets = previous.alphabet.extended(sequences)
         if not len(symbols):
             raise ValueError("there is nothing to train on: X has no sequences, or only empty ones")
+    if y is None and len(sequences) > 1 and (np.diff(offsets) == 1).all():
+        raise ValueError(
+            "each sequence in X has one symbol, which leaves no transitions to learn: "
+            "X must be a list of whole sequences, such as [[0, 1, 0], [2, 1]]"
+        )
     check_size(len(labels), len(alphabet))
     return TrainingData(
         alphabet, labels, symbols, offsets, targets if encoder.labels else None, weights, previous
@@ -81,4 +92,4 @@ def _states(labels: list[Label], n_states: int | None, is_labelled: bool) -> lis
     if n_states < len(labels) or (is_labelled and n_states > len(labels)):
         raise ValueError(f"n_states is {n_states}, but y has {len(labels)} labels; leave n_states out")
     taken = set(labels)
-    return [*labels, *islice((n for n in count() if n not in taken), n_states - len(labels))]
+    return [*labels, *(n for n in range(n_states) if n not in taken)][:n_states]

@@ -1,8 +1,7 @@
 """A categorical hidden Markov model. Its scores are log-probabilities, so log Z is the log-likelihood."""
 
-from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -10,16 +9,13 @@ from crfcore._arrays import Floats, Ints, offsets_of, split
 from crfcore._kernels import float64 as kernels
 from crfcore.features.strings import StringTable
 from crfcore.lattice.batch import Batch, pad
-from crfcore.models.base import Allowed, Arrays, Chunk, Model, Sequences
+from crfcore.models.base import Arrays, Model, Sequences
 from crfcore.models.hmm.loops import walk
-from crfcore.models.hmm.parameters import Tables, log
+from crfcore.models.hmm.parameters import Tables, check_distributions, log
 from crfcore.models.hmm.symbols import Alphabet, Integers, Strings, Symbol, refuse_one_column
 from crfcore.models.hmm.unseen import Unseen
 from crfcore.models.labels import Label
 from crfcore.models.state import checked_array, checked_input
-
-T = TypeVar("T")
-SUM_TOLERANCE = 1e-5  # float32 parameters are within it
 
 
 class HMMModel(Model):
@@ -53,15 +49,9 @@ class HMMModel(Model):
         unknown = (share if self.expects_unseen else 1) * self.unseen.probabilities
         return pad(log(np.hstack([known, unknown])).T)
 
-    def map(
-        self,
-        function: Callable[[Chunk], Iterable[T]],
-        X: Sequences,
-        allowed: Allowed = None,
-        n_jobs: int | None = None,
-    ) -> list[T]:
+    def _read(self, X: Sequences) -> tuple[list[Any], Ints]:
         refuse_one_column(X)
-        return super().map(function, X, allowed, n_jobs)
+        return super()._read(X)
 
     def best_labels(self, sequence: Any) -> np.ndarray:
         """What `predict_single` gives, as an object array."""
@@ -132,16 +122,3 @@ class HMMModel(Model):
 def gather(table: Floats, ids: Ints) -> Floats:
     """The rows of a padded table, as a batch's emissions."""
     return table.take(ids, axis=0, out=kernels.empty(len(ids), table.shape[1]), mode="clip")
-
-
-def check_distributions(table: Floats, name: str) -> Floats:
-    """`table`, if each row is a probability distribution."""
-    valid = (table >= 0) & (table < np.inf)
-    if not valid.all():
-        place = np.argwhere(~valid)[0].tolist()
-        raise ValueError(f"{name}{place} is {table[tuple(place)]}, which is no probability")
-    sums = np.atleast_1d(table.sum(axis=-1))
-    row = int(np.abs(sums - 1).argmax())
-    if abs(sums[row] - 1) > SUM_TOLERANCE:
-        raise ValueError(f"{f'row {row} of ' if table.ndim > 1 else ''}{name} sums to {sums[row]:.9g}, not 1")
-    return table

@@ -8,6 +8,7 @@ from crfcore._arrays import Floats, Ints, firsts
 from crfcore.schemes.flat import UNLABELLED
 
 MAX_EMISSIONS = 2**28  # states times symbols
+SUM_TOLERANCE = 1e-5  # float32 parameters are within it
 
 
 class Tables(NamedTuple):
@@ -32,7 +33,8 @@ class Tables(NamedTuple):
             table = counts / np.where(totals > 0, totals, 1)
             if not totals.all():
                 uniform = np.ones(counts.shape[-1])
-                uniform[-1] = counts is not self.emissions
+                if counts is self.emissions:
+                    uniform[-1] = 0  # no share for unseen symbols
                 other = uniform / uniform.sum() if fallback is None else fallback[number]
                 table = np.where(totals > 0, table, other)
             ratios.append(table)
@@ -52,6 +54,19 @@ def log(probabilities: Floats) -> Floats:
         return np.log(probabilities)
 
 
+def check_distributions(table: Floats, name: str) -> Floats:
+    """`table`, if each row is a probability distribution."""
+    valid = (table >= 0) & (table < np.inf)
+    if not valid.all():
+        place = np.argwhere(~valid)[0].tolist()
+        raise ValueError(f"{name}{place} is {table[tuple(place)]}, which is no probability")
+    sums = np.atleast_1d(table.sum(axis=-1))
+    row = int(np.abs(sums - 1).argmax())
+    if abs(sums[row] - 1) > SUM_TOLERANCE:
+        raise ValueError(f"{f'row {row} of ' if table.ndim > 1 else ''}{name} sums to {sums[row]:.9g}, not 1")
+    return table
+
+
 def check_size(n_states: int, n_symbols: int) -> None:
     if n_states * n_symbols > MAX_EMISSIONS:
         raise ValueError(
@@ -61,13 +76,9 @@ def check_size(n_states: int, n_symbols: int) -> None:
 
 
 def count(
-    symbols: Ints, states: Ints, offsets: Ints, weights: Floats | None, n_states: int, n_symbols: int
+    symbols: Ints, states: Ints, offsets: Ints, token_weights: Floats | None, n_states: int, n_symbols: int
 ) -> Tables:
-    """How often each start, transition and emission occurs among the tokens that have a label.
-
-    `weights` go with the sequences.
-    """
-    token_weights = None if weights is None else np.repeat(weights, np.diff(offsets))
+    """How often each start, transition and emission occurs among the tokens that have a label."""
 
     def tally(keys: Ints, size: int) -> Floats:  # negative keys are left out
         return np.bincount(np.maximum(keys + 1, 0), token_weights, size + 1)[1:].astype(np.float64)

@@ -28,7 +28,7 @@ def random_starts(
     transitions[free] = (1 - stickiness) / n_states + stickiness * np.eye(n_states)[free]
     emissions[free, :-1] = shares * (1 - emissions[free, -1:])
     for number in count():
-        shaken = np.flatnonzero(free | (number > 0))
+        shaken = np.flatnonzero(free | (number > 0))  # restarts shake the labelled states too
         tables = Tables(start, transitions, emissions.copy())
         tables.emissions[shaken, :-1] *= random.lognormal(0, NOISE, (len(shaken), len(shares)))
         yield tables.normalised()
@@ -39,8 +39,7 @@ def _stickiness(data: TrainingData, shares: Floats) -> float:
 
     Starting without it often misses long-lived states, and starting with it misses the alternation in text.
     """
-    weights = None if data.weights is None else np.repeat(data.weights, np.diff(data.offsets))
-    later = followers(data.offsets)
+    weights, later = data.token_weights(), followers(data.offsets)
     if not len(later):
         return 0.0
     repeats = data.symbols[later] == data.symbols[later - 1]

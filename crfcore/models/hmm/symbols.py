@@ -1,7 +1,6 @@
 """An HMM's alphabet: strings or integers in, column numbers out."""
 
 from array import array
-from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Self
 
@@ -34,6 +33,7 @@ class Strings:
 
     @cached_property
     def symbols(self) -> list[Symbol]:
+        # The packed table has each name followed by a NUL; one split is quicker than a look-up for each.
         return ("\0" + str(self.pack().data, "utf-8"))[:-1].split("\0" + PREFIX)[1:]
 
     def encode(self, sequences: list[Any], first: int = 0) -> tuple[Ints, Ints]:
@@ -91,6 +91,7 @@ class Integers:
 
     @cached_property
     def _table(self) -> Ints | None:
+        """The number of each small integer. The last entry, for all larger ones, is unknown."""
         if not _are_small(self._values):
             return None
         table = np.full(self._values.max() + 2, len(self))
@@ -118,9 +119,8 @@ def read_alphabet(sequences: list[Any]) -> tuple[Alphabet, Ints, Ints]:
     return Integers(np.empty(0, np.int64)).extended(sequences)
 
 
-def alphabet_of(symbols: Iterable[Symbol]) -> Alphabet:
+def alphabet_of(symbols: list[Symbol]) -> Alphabet:
     """The alphabet that has these symbols in this order."""
-    symbols = list(symbols)
     try:
         alphabet = read_alphabet([symbols])[0]
     except ValueError as error:

@@ -14,7 +14,7 @@ from crfcore.models.base import Sequences
 from crfcore.models.hmm.baum_welch import BaumWelch, Expectation
 from crfcore.models.hmm.data import TrainingData, read
 from crfcore.models.hmm.model import HMMModel
-from crfcore.models.hmm.parameters import Tables, count
+from crfcore.models.hmm.parameters import Tables
 from crfcore.models.hmm.smoothing import pseudo_counts, state_shares
 from crfcore.models.hmm.starts import continued, random_starts
 from crfcore.models.hmm.unseen import FormTree, Unseen
@@ -39,8 +39,8 @@ class Training:
     scheme: str | None
     n_jobs: int | None
     random_state: Any
-    previous: HMMModel | None = None
-    on_iteration: Callback | None = None
+    previous: HMMModel | None
+    on_iteration: Callback
 
     def __post_init__(self) -> None:
         if self.n_states is not None:
@@ -52,20 +52,18 @@ class Training:
         if not isinstance(self.tol, Real) or math.isnan(self.tol):
             raise ValueError(f"tol must be a number, not {self.tol!r}")
         self.scheme = None if self.scheme is None else check_scheme(self.scheme)
-        thread_count(self.n_jobs)
+        thread_count(self.n_jobs)  # checked here, since counting opens no pool
 
-    def run(
-        self, X: Sequences, y: Sequences | None = None, sample_weight: Any = None
-    ) -> tuple[HMMModel, TrainingLog]:
+    def run(self, X: Sequences, y: Sequences | None, sample_weight: Any) -> tuple[HMMModel, TrainingLog]:
         started = time.perf_counter()
         data = read(X, y, sample_weight, self.n_states, self.previous)
         if self.scheme is not None:
             Grammar(data.labels, self.scheme)  # states that are no tags fail now, and not after training
-        shape = len(data.labels), len(data.alphabet)
-        labelled, log = Tables.zeros(*shape), TrainingLog(n_partial_tokens=len(data.symbols))
+        labelled = Tables.zeros(len(data.labels), len(data.alphabet))
+        log = TrainingLog(n_partial_tokens=len(data.symbols))
         if data.targets is not None:
             check_gold(data.targets.ids, data.offsets, data.labels, self.scheme)
-            labelled = count(data.symbols, data.targets.ids, data.offsets, data.weights, *shape)
+            labelled = data.counts(data.targets.ids)
             log.n_partial_tokens = data.targets.n_partial
         frequencies, tree = data.frequencies(), FormTree.of(data.alphabet)
 
@@ -101,8 +99,7 @@ class Training:
                     entries.append(
                         {"num": number, "start": start, **entry, "time": time.perf_counter() - before}
                     )
-                    if self.on_iteration is not None:
-                        self.on_iteration(entries[-1])
+                    self.on_iteration(entries[-1])
                     before = time.perf_counter()
                 if best is None or run.objective > best.objective:
                     best, log.iterations = run, entries
@@ -113,7 +110,8 @@ class Training:
     def _starts(self, data: TrainingData, smoothed: Tables, frequencies: Floats) -> Iterable[Tables]:
         if data.previous is not None:
             return [continued(data.previous, data)]
-        smoothed.emissions[:, -1] *= self.smoothing > 0
+        if not self.smoothing:
+            smoothed.emissions[:, -1] = 0  # no share for unseen symbols
         return islice(random_starts(data, smoothed, frequencies, generator(self.random_state)), self.n_init)
 
 
