@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from crfcore.metrics.alignment import Sequences, align
-from crfcore.metrics.counts import choose, display_width
+from crfcore.metrics.counts import choose
+from crfcore.metrics.text_table import display_width
 from crfcore.metrics.tokens import count_confusions
 from crfcore.schemes.grammar import split_tag
 from crfcore.utils import token_texts

@@ -117,12 +117,12 @@ def html_report(
     sentences = [token_texts(sentence) for sentence in X]
     aligned = align(y_true, y_pred)
     check_lengths("X", offsets_of(map(len, sentences)), "y_true", aligned.offsets)
-    errors = errors_per_sequence(aligned)
+    errors, token_counts = errors_per_sequence(aligned), count_tokens(aligned)
     summary = f"Sentences: {len(sentences):,}. Tokens: {len(aligned.true):,}. "
-    summary += f"Token accuracy: {count_tokens(aligned).average('micro').f1:.4f}."
+    summary += f"Token accuracy: {token_counts.average('micro').f1:.4f}."
 
     if scheme is None and not likely_schemes(aligned.true, aligned.offsets, aligned.labels):
-        heading, legend, counts = "Token scores", _LEGEND, count_tokens(aligned)
+        heading, legend, counts = "Token scores", _LEGEND, token_counts
         wrong = np.flatnonzero(aligned.true != aligned.pred)
         unmatched = np.zeros(len(wrong), np.bool_)
         true, pred = (

@@ -11,7 +11,8 @@ from typing import Any
 
 from crfcore.cli import arguments, training
 from crfcore.cli.console import say, show, table
-from crfcore.cli.data import in_scheme, input_of, labels_of, read_for
+from crfcore.cli.data import input_of, labels_of, read_for
+from crfcore.cli.retagging import in_scheme
 from crfcore.cli.scores import comparable, scores, summary
 from crfcore.io.corpus import Corpus
 from crfcore.schemes import Grammar, detect
@@ -55,11 +56,8 @@ def run(args: Namespace) -> None:
         say("leaving out bilstm and bilstm-crf, which need torch: pip install 'crfcore[torch]'")
         names = ["hmm", "crf"]
     train = training.read_training(args.train, args)
-    test, dev = (
-        read_for(input_of(train), labels_of(train), path, args) if path else None
-        for path in (args.test, args.dev)
-    )
-    assert test is not None
+    test = read_for(input_of(train), labels_of(train), args.test, args)
+    dev = read_for(input_of(train), labels_of(train), args.dev, args) if args.dev else None
     if input_of(train).kind == "columns" and names != ["crf"]:
         say("only the CRF takes the features; --feature-columns none gives all models the same input")
     for name in names:  # so that what cannot work fails before the long wait
@@ -67,10 +65,9 @@ def run(args: Namespace) -> None:
 
     rows = []
     for scheme in COMPARED_SCHEMES if args.schemes else [detect(train.y)]:
-        data = [
-            c and (replace(c, y=in_scheme(c.y, scheme)) if args.schemes and scheme else c)
-            for c in (train, dev)
-        ]
+        data = [train, dev]
+        if args.schemes and scheme:
+            data = [corpus and replace(corpus, y=in_scheme(corpus.y, scheme)) for corpus in data]
         for name in names:
             parts = [corpus and training.for_model(name, corpus) for corpus in (*data, test)]
             rows.append(_measure(name, scheme, args, *parts))

@@ -44,13 +44,6 @@ def show(text: str) -> None:
 
 def table(rows: Sequence[Sequence[str]], align: str) -> str:
     """Rows as aligned lines. ``align`` has ``<`` or ``>`` for each column."""
-    from crfcore.metrics.counts import display_width
+    from crfcore.metrics.text_table import aligned_lines  # `tag` starts sooner without the metrics
 
-    cells = [[visible(cell) for cell in row] for row in rows]
-    widths = [max(map(display_width, column)) for column in zip(*cells, strict=True)]
-
-    def padded(cell: str, width: int, side: str) -> str:
-        padding = " " * (width - display_width(cell))
-        return cell + padding if side == "<" else padding + cell
-
-    return "".join("  ".join(map(padded, row, widths, align)).rstrip() + "\n" for row in cells)
+    return "".join(aligned_lines([[visible(cell) for cell in row] for row in rows], align))

@@ -6,7 +6,8 @@ from typing import Any
 
 from crfcore import io
 from crfcore.cli import arguments
-from crfcore.cli.data import change_scheme, input_of, read_labelled
+from crfcore.cli.data import input_of, read_labelled
+from crfcore.cli.retagging import change_scheme
 from crfcore.io.corpus import tokens_of
 from crfcore.io.formats import format_by_extension
 from crfcore.io.segmented import is_segmentation, tags_of

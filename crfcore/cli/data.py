@@ -8,13 +8,11 @@ from typing import Any
 
 from crfcore.cli.arguments import reading_options
 from crfcore.cli.console import say
+from crfcore.cli.retagging import split_into_characters
 from crfcore.features.inputs import Input, token_input
 from crfcore.io import formats
-from crfcore.io.corpus import Corpus, Sequences, tokens_of
+from crfcore.io.corpus import Corpus
 from crfcore.io.text import name_of
-from crfcore.schemes import Grammar, convert, detect, from_spans, to_spans
-from crfcore.schemes.detection import describe_ill_formed
-from crfcore.schemes.flat import LabelIds
 from crfcore.schemes.grammar import split_tag
 
 
@@ -94,43 +92,3 @@ def check_format(input: Input, format: str) -> None:
             f"this model takes {input.n_columns} columns, not text: if the data has them, add --format "
             "conll; to tag raw text, train with --feature-columns none"
         )
-
-
-def split_into_characters(corpus: Corpus, name: str) -> None:
-    """Carry entities over from words to their characters."""
-    scheme = detect(corpus.y)
-    if scheme is None:
-        raise ValueError(f"{name} has plain labels on words, which cannot be carried over to characters")
-    for number, (items, tags) in enumerate(zip(corpus.X, corpus.y, strict=True)):
-        words, starts = tokens_of(items), [0]
-        for word in words:
-            starts.append(starts[-1] + len(word))
-        spans = [(starts[span.start], starts[span.end], span.label) for span in to_spans(tags)]
-        corpus.X[number], corpus.y[number] = list("".join(words)), from_spans(spans, starts[-1], scheme)
-    corpus.texts = None
-
-
-def in_scheme(y: Sequences, target: str) -> Sequences:
-    if detect(y) is None and any(label != "O" for labels in y for label in labels):
-        example = next(label for labels in y for label in labels if label != "O")
-        raise ValueError(
-            f"labels such as {example!r} mark no entities, so they cannot be written as {target}"
-        )
-    return [convert(tags, None, target) for tags in y]
-
-
-def change_scheme(corpus: Corpus, target: str) -> None:
-    """Convert the tags, and say so wherever that changes what they mean."""
-    before, corpus.y = corpus.y, in_scheme(corpus.y, target)
-    index = LabelIds()
-    ids, offsets = index.encode(before)
-    if source := detect(before):
-        _, message = describe_ill_formed(Grammar(index.labels, source), ids, offsets)
-        if message:
-            warnings.warn(f"{message}. They were mended as conlleval reads them", stacklevel=1)
-    if target == "IO":
-        merged = sum(
-            len(to_spans(old)) - len(to_spans(new)) for old, new in zip(before, corpus.y, strict=True)
-        )
-        if merged:
-            warnings.warn(f"IO cannot part adjacent entities of one type: {merged} merged", stacklevel=1)

@@ -24,7 +24,9 @@ class Labelling(NamedTuple):
 class Request(NamedTuple):
     """What to compute."""
 
+    #: Whether the model's labels are tags.
     has_entities: bool
+    #: Whether the output shows spans, as all but ``columns`` do.
     spans: bool
     probabilities: bool
     nbest: int | None

@@ -1,4 +1,4 @@
-"""Reading and writing, which need the interpreter, while the kernels, which do not, are at work."""
+"""Overlaps reading and writing, which hold the GIL, with prediction, whose kernels release it."""
 
 import gc
 import sys
@@ -26,7 +26,7 @@ def one_ahead(function: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
 
 @contextmanager
 def streaming_interpreter() -> Iterator[None]:
-    """Collect garbage seldom, since batches hold no cycles, and hand a waiting kernel the lock soon."""
+    """Collect garbage seldom, since batches hold no cycles, and hand the GIL to a waiting thread soon."""
     thresholds, interval = gc.get_threshold(), sys.getswitchinterval()
     gc.set_threshold(1_000_000)
     sys.setswitchinterval(1e-4)

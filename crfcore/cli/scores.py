@@ -3,7 +3,7 @@
 from typing import Any
 
 from crfcore import metrics
-from crfcore.cli.data import in_scheme
+from crfcore.cli.retagging import in_scheme
 from crfcore.io.corpus import Corpus, Sequences
 from crfcore.schemes import convert, detect
 
@@ -24,7 +24,7 @@ def scores(gold: Sequences, predicted: Sequences, strict: str | None = None) -> 
         "token_accuracy": metrics.flat_accuracy_score(gold, predicted),
         "sequence_accuracy": metrics.sequence_accuracy_score(gold, predicted),
     }
-    if has_entities(gold, predicted):
+    if detect([*gold, *predicted]):
         report = metrics.entity_report(gold, predicted, scheme=strict, output_dict=True)
         overall = report["micro avg"]
         result |= {"precision": overall["precision"], "recall": overall["recall"], "f1": overall["f1-score"]}
@@ -35,10 +35,6 @@ def scores(gold: Sequences, predicted: Sequences, strict: str | None = None) -> 
 
 def score_estimator(estimator: Any, data: Corpus) -> dict[str, Any]:
     return scores(data.y, comparable(data.y, estimator.predict(data.X).tolist(), estimator.scheme))
-
-
-def has_entities(gold: Sequences, predicted: Sequences) -> bool:
-    return detect([*gold, *predicted]) is not None
 
 
 def headline(result: dict[str, Any]) -> float:

@@ -5,7 +5,8 @@ from argparse import ArgumentParser, Namespace
 
 from crfcore.cli import arguments, training
 from crfcore.cli.console import say
-from crfcore.cli.data import change_scheme, input_of, labels_of, read_for
+from crfcore.cli.data import input_of, labels_of, read_for
+from crfcore.cli.retagging import change_scheme
 from crfcore.cli.scores import score_estimator, summary
 from crfcore.cli.tuning import tune
 from crfcore.features.template import Template

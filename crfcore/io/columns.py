@@ -13,13 +13,13 @@ from crfcore.io.text import excerpt, fault
 from crfcore.schemes import detect
 from crfcore.schemes.grammar import split_tag
 
-# Names in a header, as `plain` spells them, the likeliest first.
+# Names in a header, as `_plain` spells them, the likeliest first.
 TOKEN_NAMES = ["token", "word", "form", "char", "character", "text", "字", "字符", "词", "词语"]
 LABEL_NAMES = ["label", "tag", "nertag", "ner", "nerlabel", "entity", "标签", "标注", "upos", "postag", "pos"]
 SENTENCE_NAMES = ["sentenceid", "sentid", "sentenceidx", "sentencenumber", "sentenceno", "sequenceid"]
 SENTENCE_NAMES += ["seqid", "sid", "句子编号", "句子id", "sentence", "sent", "sequence", "句子"]
 
-_MAX_GUESSED = 3
+_MAX_GUESSED = 3  # with more columns than this, plain labels are not assumed to be the last
 
 
 class Choice(NamedTuple):
@@ -28,14 +28,15 @@ class Choice(NamedTuple):
     label: int | None
 
 
-def plain(name: str) -> str:
+def _plain(name: str) -> str:
     """A column's name with no case, punctuation or plural."""
     return re.sub(r"[\W_]+", "", name.lower()).removesuffix("s")
 
 
 def find_named(header: Sequence[str] | None, names: Iterable[str]) -> int | None:
-    have = [plain(name) for name in header or ()]
-    return next((have.index(plain(name)) for name in names if plain(name) in have), None)
+    """The column of the first of these names that the header has."""
+    have = [_plain(name) for name in header or ()]
+    return next((have.index(_plain(name)) for name in names if _plain(name) in have), None)
 
 
 def corpora(tables: Iterable[Table], options: Options, skipped: Collection[int] = ()) -> Iterator[Corpus]:

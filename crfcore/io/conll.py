@@ -7,9 +7,10 @@ from itertools import chain
 from typing import Any
 
 from crfcore.io.columns import LABEL_NAMES, TOKEN_NAMES, corpora, find_named
-from crfcore.io.corpus import Blocks, Column, Corpus, Options, Sequences, line_rows, unwritable, whole
+from crfcore.io.corpus import Blocks, Column, Corpus, Options, Sequences, whole
 from crfcore.io.table import Table, fill
-from crfcore.io.text import Block, Path, excerpt, fault, name_of, write_text
+from crfcore.io.text import Block, StrPath, excerpt, fault, name_of, write_text
+from crfcore.io.writable import line_rows, unwritable
 from crfcore.schemes.grammar import split_tag
 
 _DOCUMENT_START = "-DOCSTART-"
@@ -21,7 +22,7 @@ _FEW_LINES = 20
 
 
 def read_conll(
-    path: Path,
+    path: StrPath,
     *,
     encoding: str = "utf-8",
     token_column: Column | None = None,
@@ -41,7 +42,7 @@ def read_conll(
     return corpus.X, corpus.y
 
 
-def write_conll(path: Path, X: Iterable[Any], y: Iterable[Any], *, encoding: str = "utf-8") -> None:
+def write_conll(path: StrPath, X: Iterable[Any], y: Iterable[Any], *, encoding: str = "utf-8") -> None:
     """Write tokens or column rows with their labels, tab-separated."""
 
     def pieces() -> Iterator[str]:

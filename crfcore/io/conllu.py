@@ -7,9 +7,10 @@ from itertools import chain
 from typing import Any
 
 from crfcore.io.columns import best_match, corpora, index_of
-from crfcore.io.corpus import Blocks, Column, Corpus, Options, Sequences, line_rows, whole
+from crfcore.io.corpus import Blocks, Column, Corpus, Options, Sequences, whole
 from crfcore.io.table import Table, fill
-from crfcore.io.text import Block, Path, excerpt, fault, name_of, numbered_lines, write_text
+from crfcore.io.text import Block, StrPath, excerpt, fault, name_of, numbered_lines, write_text
+from crfcore.io.writable import line_rows
 
 FIELDS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
 _FORM, _UPOS, _XPOS, _DEPREL = map(FIELDS.index, ["form", "upos", "xpos", "deprel"])
@@ -17,7 +18,7 @@ _NOT_A_WORD = re.compile(r"\d+[-.]\d+")  # a range of words, or an empty node
 
 
 def read_conllu(
-    path: Path,
+    path: StrPath,
     *,
     encoding: str = "utf-8",
     token_column: Column = "form",
@@ -35,7 +36,7 @@ def read_conllu(
 
 
 def write_conllu(
-    path: Path,
+    path: StrPath,
     X: Iterable[Any],
     y: Iterable[Any],
     *,

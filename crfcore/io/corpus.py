@@ -1,12 +1,11 @@
-"""What the readers are asked and what they give back, and the checks that all writers share."""
+"""What the readers are asked and what they give back."""
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from numbers import Integral
 from typing import Any
 
 from crfcore.io.table import Table
-from crfcore.io.text import Block, Path, excerpt, name_of, read_blocks
+from crfcore.io.text import Block, StrPath, name_of, read_blocks
 
 Column = int | str
 Sequences = list[list[Any]]
@@ -43,7 +42,7 @@ class Options:
     def stream_limit(self) -> int | None:
         return None if self.labelled else MAX_STREAMED
 
-    def blocks(self, path: Path) -> Blocks:
+    def blocks(self, path: StrPath) -> Blocks:
         return read_blocks(path, self.encoding, self.stream_limit, self.block_bytes)
 
 
@@ -65,7 +64,7 @@ class Corpus:
     weights: list[float] | None = None
 
 
-def whole(path: Path, corpora: Iterable[Corpus]) -> Corpus:
+def whole(path: StrPath, corpora: Iterable[Corpus]) -> Corpus:
     """The one corpus of a labelled file."""
     for corpus in corpora:
         if any(corpus.X):
@@ -76,57 +75,3 @@ def whole(path: Path, corpora: Iterable[Corpus]) -> Corpus:
 def tokens_of(sequence: Sequence[Any]) -> Sequence[str]:
     """The tokens of a sequence of tokens or of column rows."""
     return [row[0] for row in sequence] if sequence and not isinstance(sequence[0], str) else sequence
-
-
-def paired(X: Iterable[Any], y: Iterable[Any]) -> Iterator[tuple[int, Any, list[Any]]]:
-    """Each sequence with its number and its labels, checked for length."""
-    X, y = list(X), list(y)
-    if len(X) != len(y):
-        raise ValueError(f"X has {len(X)} sequences but y has {len(y)}")
-    for number, (items, labels) in enumerate(zip(X, y, strict=True)):
-        if isinstance(labels, str) or not hasattr(labels, "__len__"):
-            raise ValueError(f"y[{number}] is {excerpt(labels)}, not a list: a level of nesting is missing")
-        if len(items) != len(labels):
-            raise ValueError(f"sequence {number} has {len(items)} tokens but {len(labels)} labels")
-        plain = [int(label) if isinstance(label, Integral) else label for label in labels]
-        for position, label in enumerate(plain):
-            if not isinstance(label, str | int):
-                raise unwritable(number, position, f"a label is a string or an integer, not {label!r}")
-        yield number, items, plain
-
-
-def rows_of(X: Iterable[Any], y: Iterable[Any]) -> Iterator[tuple[int, Sequences]]:
-    """Each sequence as rows of equal width: the token, any features, then the label."""
-    width = None
-    for number, items, labels in paired(X, y):
-        rows = []
-        for position, (item, label) in enumerate(zip(items, labels, strict=True)):
-            cells = [item] if isinstance(item, str | dict) or not isinstance(item, Iterable) else list(item)
-            if not cells or not all(isinstance(cell, str) for cell in cells):
-                raise unwritable(number, position, f"{excerpt(item)} is not a token or a row of strings")
-            width = width or len(cells)
-            if len(cells) != width:
-                raise unwritable(number, position, f"{len(cells)} columns where earlier rows have {width}")
-            rows.append([*cells, label])
-        yield number, rows
-
-
-def line_rows(X: Iterable[Any], y: Iterable[Any]) -> Iterator[tuple[int, list[list[str]]]]:
-    """As `rows_of`, for formats with one token a line: refuses what would not read back the same."""
-    for number, rows in rows_of(X, y):
-        if not rows:
-            raise ValueError(f"sequence {number} is empty, which only JSON Lines can hold")
-        for position, row in enumerate(rows):
-            row[-1] = str(row[-1])
-            for cell in row:
-                if not cell or any(c in cell for c in "\t\n\r\0") or cell.strip(" ") not in (cell, ""):
-                    raise unwritable(
-                        number, position, f"a column cannot hold {excerpt(cell)}; use JSON Lines"
-                    )
-            if row[-1].isspace():
-                raise unwritable(number, position, "the label is blank")
-        yield number, rows
-
-
-def unwritable(sequence: int, position: int, problem: str) -> ValueError:
-    return ValueError(f"sequence {sequence}, position {position}: {problem}")

@@ -7,8 +7,9 @@ import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, overload
 
-from crfcore.io.corpus import MAX_STREAMED, Blocks, Corpus, Options, Sequences, paired, unwritable, whole
-from crfcore.io.text import Path, excerpt, fault, name_of, numbered_lines, write_text
+from crfcore.io.corpus import MAX_STREAMED, Blocks, Corpus, Options, Sequences, whole
+from crfcore.io.text import StrPath, excerpt, fault, name_of, numbered_lines, write_text
+from crfcore.io.writable import paired, unwritable
 
 _NAME = re.compile(r"(?:[^\\:]++|\\[:\\]?)*+")
 _ESCAPE = re.compile(r"\\([:\\])")
@@ -18,13 +19,13 @@ _UNWRITABLE = re.compile(r"[\t\n\r\0]")
 
 @overload
 def read_crfsuite(
-    path: Path, *, encoding: str = ..., return_weights: Literal[False] = ...
+    path: StrPath, *, encoding: str = ..., return_weights: Literal[False] = ...
 ) -> tuple[Sequences, Sequences]: ...
 @overload
 def read_crfsuite(
-    path: Path, *, encoding: str = ..., return_weights: Literal[True]
+    path: StrPath, *, encoding: str = ..., return_weights: Literal[True]
 ) -> tuple[Sequences, Sequences, list[float]]: ...
-def read_crfsuite(path: Path, *, encoding: str = "utf-8", return_weights: bool = False) -> tuple[Any, ...]:
+def read_crfsuite(path: StrPath, *, encoding: str = "utf-8", return_weights: bool = False) -> tuple[Any, ...]:
     """Read each item as a dict of attribute values. Repeated attributes add up.
 
     With ``return_weights``, also return the ``@weight`` of each sequence, to pass as ``sample_weight``.
@@ -39,7 +40,7 @@ def read_crfsuite(path: Path, *, encoding: str = "utf-8", return_weights: bool =
 
 
 def write_crfsuite(
-    path: Path,
+    path: StrPath,
     X: Iterable[Any],
     y: Iterable[Any],
     *,
@@ -140,7 +141,7 @@ def _weight(field: str) -> float:
 
 
 def _label(field: str) -> str:
-    """CRFsuite drops whatever follows a colon. We drop only a number, so that ``:`` stays a label."""
+    """CRFsuite drops whatever follows a colon. This drops only a number, so ``:`` stays a label."""
     name, value = _split(field)
     return name if value is None or (name and _NUMBER.fullmatch(value)) else _ESCAPE.sub(r"\1", field)
 

@@ -8,9 +8,10 @@ from itertools import chain, islice
 from typing import Any
 
 from crfcore.io.columns import SENTENCE_NAMES, TOKEN_NAMES, corpora, find_named, index_of
-from crfcore.io.corpus import Blocks, Column, Corpus, Options, Sequences, rows_of, unwritable, whole
+from crfcore.io.corpus import Blocks, Column, Corpus, Options, Sequences, whole
 from crfcore.io.table import Table, fill
-from crfcore.io.text import Path, excerpt, fault, name_of, numbered_lines, write_text
+from crfcore.io.text import StrPath, excerpt, fault, name_of, numbered_lines, write_text
+from crfcore.io.writable import rows_of, unwritable
 
 _DELIMITERS = ",;\t|"
 _DOCUMENT_NAMES = ["documentid", "docid", "document", "doc"]
@@ -23,7 +24,7 @@ _FORMULA = re.compile(r"'*[\t\r ]*(?![+-][\d.,]+\Z)[=+\-@].*\w", re.DOTALL)
 
 
 def read_csv(
-    path: Path,
+    path: StrPath,
     *,
     encoding: str = "utf-8",
     sentence_column: Column | None = None,
@@ -42,7 +43,7 @@ def read_csv(
     return corpus.X, corpus.y
 
 
-def write_csv(path: Path, X: Iterable[Any], y: Iterable[Any], *, encoding: str = "utf-8-sig") -> None:
+def write_csv(path: StrPath, X: Iterable[Any], y: Iterable[Any], *, encoding: str = "utf-8-sig") -> None:
     """Write the columns ``sentence_id``, ``token``, any features and ``label``.
 
     The default encoding is UTF-8 with the byte-order mark that Excel needs.

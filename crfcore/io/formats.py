@@ -7,7 +7,7 @@ from pathlib import PurePath
 
 from crfcore.io import conll, conllu, crfsuite_data, csv_table, jsonl, running_text, segmented
 from crfcore.io.corpus import Corpus, Options, whole
-from crfcore.io.text import Path, name_of
+from crfcore.io.text import StrPath, name_of
 
 SCANNERS = {
     "conll": conll.scan,
@@ -31,12 +31,12 @@ _JSON = re.compile(r'[\s\[]*+(?:\{\s*"[^"\n]*"\s*:|(?<=\[)"[^\n]*",\s*\{)')
 _CONLLU_ROW = re.compile(r"^1(?:\t[^\t\n]+){5}\t(?:\d+|_)(?:\t[^\t\n]+){3}$", re.MULTILINE)
 
 
-def format_by_extension(path: Path) -> str | None:
+def format_by_extension(path: StrPath) -> str | None:
     extension = PurePath(PurePath(path).name.lower().removesuffix(".gz")).suffix[1:]
     return next((name for name, known in _EXTENSIONS.items() if extension in known.split()), None)
 
 
-def scan(path: Path, format: str | None, options: Options) -> tuple[str, Iterator[Corpus]]:
+def scan(path: StrPath, format: str | None, options: Options) -> tuple[str, Iterator[Corpus]]:
     """The format of a file, and its corpora.
 
     Without a known extension, an unlabelled file is raw text, and a labelled one goes by its start.
@@ -56,7 +56,7 @@ def scan(path: Path, format: str | None, options: Options) -> tuple[str, Iterato
     return format, SCANNERS[format](name_of(path), blocks, options)
 
 
-def read(path: Path, format: str | None, options: Options) -> tuple[str, Corpus]:
+def read(path: StrPath, format: str | None, options: Options) -> tuple[str, Corpus]:
     """The format of a labelled file, and all of it."""
     format, corpora = scan(path, format, options)
     return format, whole(path, corpora)

@@ -10,11 +10,12 @@ from itertools import accumulate, chain
 from typing import Any
 
 from crfcore.io.character_spans import parse_spans, to_tags
-from crfcore.io.corpus import Blocks, Corpus, Options, Sequences, rows_of, whole
+from crfcore.io.corpus import Blocks, Corpus, Options, Sequences, whole
 from crfcore.io.json_records import Record, Records, records_in
 from crfcore.io.labels import CHOOSE_LABELS, check_tags, named
-from crfcore.io.text import Path, excerpt, fault, name_of, write_text
+from crfcore.io.text import StrPath, excerpt, fault, name_of, write_text
 from crfcore.io.tokens import splitter, starts_in, usual_tokens
+from crfcore.io.writable import rows_of
 from crfcore.schemes import to_spans
 
 _TOKEN_KEYS = ("tokens", "words", "token", "chars", "characters", "sentence", "text")
@@ -26,7 +27,7 @@ _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
 def read_jsonl(
-    path: Path,
+    path: StrPath,
     *,
     encoding: str = "utf-8",
     tokens: str | None = None,
@@ -47,7 +48,7 @@ def read_jsonl(
 
 
 def write_jsonl(
-    path: Path,
+    path: StrPath,
     X: Iterable[Any],
     y: Iterable[Any],
     *,

@@ -6,22 +6,23 @@ from dataclasses import replace
 from typing import Any
 
 from crfcore.io import running_text
-from crfcore.io.corpus import Blocks, Corpus, Options, Sequences, paired, tokens_of, unwritable, whole
-from crfcore.io.text import Path, excerpt, name_of, numbered_lines, write_text
+from crfcore.io.corpus import Blocks, Corpus, Options, Sequences, tokens_of, whole
+from crfcore.io.text import StrPath, excerpt, name_of, numbered_lines, write_text
+from crfcore.io.writable import paired, unwritable
 from crfcore.schemes import to_spans
 from crfcore.schemes.grammar import split_tag
 
 _WORD_AND_TAG = re.compile(r".+[/_][A-Za-z]+")
 
 
-def read_segmented(path: Path, *, encoding: str = "utf-8") -> tuple[Sequences, Sequences]:
+def read_segmented(path: StrPath, *, encoding: str = "utf-8") -> tuple[Sequences, Sequences]:
     """Read each sentence as its characters, tagged ``B``, ``M``, ``E`` or ``S`` by their place in a word."""
     options = Options(encoding)
     corpus = whole(path, scan(name_of(path), options.blocks(path), options))
     return corpus.X, corpus.y
 
 
-def write_segmented(path: Path, X: Iterable[Any], y: Iterable[Any], *, encoding: str = "utf-8") -> None:
+def write_segmented(path: StrPath, X: Iterable[Any], y: Iterable[Any], *, encoding: str = "utf-8") -> None:
     """Write characters as the words that their untyped tags mark."""
 
     def pieces() -> Iterator[str]:

@@ -12,7 +12,7 @@ from typing import Any
 
 from crfcore.io.atomic import replace_atomically
 
-Path = str | os.PathLike[str]
+StrPath = str | os.PathLike[str]
 #: The number of a first line, and whole lines that each end in ``\n``.
 Block = tuple[int, str]
 
@@ -21,7 +21,7 @@ BLOCK_BYTES = 1 << 18
 _NAME_THE_ENCODING = "name its encoding with --encoding (encoding= in Python), such as gb18030 or utf-16"
 
 
-def name_of(path: Path) -> str:
+def name_of(path: StrPath) -> str:
     """What messages call a file."""
     return "standard input" if path == STANDARD_STREAM else os.fspath(path)
 
@@ -37,7 +37,7 @@ def excerpt(value: object, limit: int = 60) -> str:
 
 
 def read_blocks(
-    path: Path, encoding: str, max_line: int | None = None, block_bytes: int | None = None
+    path: StrPath, encoding: str, max_line: int | None = None, block_bytes: int | None = None
 ) -> Iterator[Block]:
     """The lines of a file, as soon as they have arrived."""
     name = name_of(path)
@@ -75,7 +75,7 @@ def numbered_lines(number: int, block: str) -> Iterator[tuple[int, str]]:
     return enumerate(block[:-1].split("\n"), number)
 
 
-def write_text(path: Path, pieces: Iterable[str], encoding: str, flush: bool = False) -> None:
+def write_text(path: StrPath, pieces: Iterable[str], encoding: str, flush: bool = False) -> None:
     """Write the pieces as they come. A file changes only once all of them are written."""
     encoder = codecs.getincrementalencoder(_known(encoding))()
     with ExitStack() as stack:
@@ -99,7 +99,7 @@ def write_text(path: Path, pieces: Iterable[str], encoding: str, flush: bool = F
         file.flush()
 
 
-def _read_bytes(path: Path, size: int) -> Iterator[bytes]:
+def _read_bytes(path: StrPath, size: int) -> Iterator[bytes]:
     """The bytes of a file in blocks, then one empty block."""
     with ExitStack() as stack:
         file: Any
@@ -119,7 +119,7 @@ def _read_bytes(path: Path, size: int) -> Iterator[bytes]:
     yield b""
 
 
-def _gzipped(path: Path) -> bool:
+def _gzipped(path: StrPath) -> bool:
     return os.fspath(path).lower().endswith(".gz")
 
 

@@ -7,14 +7,14 @@ from contextlib import suppress
 import numpy as np
 
 from crfcore._arrays import Floats
-from crfcore.io.text import Path, excerpt, fault, name_of, numbered_lines, read_blocks
+from crfcore.io.text import StrPath, excerpt, fault, name_of, numbered_lines, read_blocks
 
 MAX_LINE = 1 << 20
 _GAP = re.compile(" +")  # other white space, such as U+3000, can be a token
 
 
 def read_vectors(
-    path: Path, encoding: str = "utf-8", *, keep: Callable[[str], bool] | None = None
+    path: StrPath, encoding: str = "utf-8", *, keep: Callable[[str], bool] | None = None
 ) -> tuple[list[str], Floats]:
     """The tokens of a vector file, and a float32 matrix with a row for each.
 
@@ -52,7 +52,7 @@ def read_vectors(
     return list(vectors), np.array(list(vectors.values()), np.float32).reshape(-1, size)
 
 
-def _lines(path: Path, encoding: str) -> Iterator[tuple[int, str]]:
+def _lines(path: StrPath, encoding: str) -> Iterator[tuple[int, str]]:
     for first, block in read_blocks(path, encoding, MAX_LINE):
         for number, line in numbered_lines(first, block.replace("\t", " ")):
             if line := line.rstrip(" "):

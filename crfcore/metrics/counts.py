@@ -1,12 +1,12 @@
 """Precision, recall and F1 from counts, and their report."""
 
-import unicodedata
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from crfcore._arrays import Ints
+from crfcore.metrics.text_table import aligned_lines
 
 AVERAGES = ("micro", "macro", "weighted")
 COLUMNS = ("precision", "recall", "f1-score", "support")
@@ -66,17 +66,13 @@ class Counts:
         return {str(name): dict(zip(COLUMNS, scores, strict=True)) for name, scores in rows}
 
     def to_text(self, digits: int) -> str:
-        blocks = [[["", *COLUMNS]]]
-        for rows in (self.by_class(), self.averages()):
-            blocks.append([[str(name) or UNTYPED, *scores.cells(digits)] for name, scores in rows.items()])
-        columns = zip(*(row for block in blocks for row in block), strict=True)
-        widths = [max(map(display_width, column)) for column in columns]
-
-        def line(row: list[str]) -> str:
-            cells = zip(row, widths, strict=True)
-            return "  ".join(" " * (width - display_width(cell)) + cell for cell, width in cells) + "\n"
-
-        return "\n".join("".join(map(line, block)) for block in blocks if block)
+        classes, averages = (
+            [[str(name) or UNTYPED, *scores.cells(digits)] for name, scores in rows.items()]
+            for rows in (self.by_class(), self.averages())
+        )
+        head, *lines = aligned_lines([["", *COLUMNS], *classes, *averages], ">>>>>")
+        blocks = [head], lines[: len(classes)], lines[len(classes) :]
+        return "\n".join("".join(block) for block in blocks if block)
 
 
 def choose(seen: Iterable[Any], selected: Iterable[Any] | None) -> list[Any]:
@@ -84,12 +80,6 @@ def choose(seen: Iterable[Any], selected: Iterable[Any] | None) -> list[Any]:
     if isinstance(selected, str):
         raise ValueError(f"labels must be a list of labels, not the string {selected!r}")
     return sorted(seen) if selected is None else list(dict.fromkeys(selected))
-
-
-def display_width(text: str) -> int:
-    """The terminal columns that a text takes: two for a Chinese character, none for an accent."""
-    visible = (c for c in text if unicodedata.category(c) not in ("Mn", "Me", "Cf"))
-    return sum(2 if unicodedata.east_asian_width(c) in ("W", "F") else 1 for c in visible)
 
 
 def _scores(true: int, pred: int, correct: int) -> Scores:
