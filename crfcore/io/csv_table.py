@@ -83,7 +83,7 @@ def scan(name: str, blocks: Blocks, options: Options) -> Iterator[Corpus]:
     ids = [index for index in keys if index is not None]
     skip += not is_data
     rows = _rows(name, chain(head[skip:], lines), delimiter, skip)
-    batches = iter(lambda: list(islice(rows, _BATCH_ROWS)), [])
+    batches = (chain([row], islice(rows, _BATCH_ROWS - 1)) for row in rows)
     tables = fill(table, batches, _Sentences(ids, options.labelled).add, options.stream_limit)
     yield from corpora(tables, options, skipped=ids)
 
@@ -159,7 +159,7 @@ class _Sentences:
         self.current = ("",) * len(ids)
         self.first_lines: dict[tuple[str, ...], int] = {}
 
-    def add(self, table: Table, rows: list[tuple[int, list[str]]]) -> None:
+    def add(self, table: Table, rows: Iterable[tuple[int, list[str]]]) -> None:
         for number, row in rows:
             row = [_unescaped(cell.strip(" ") or cell) for cell in row]
             while len(row) > table.width and not row[-1].strip():
