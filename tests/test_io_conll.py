@@ -212,3 +212,21 @@ def test_conllu_round_trip_with_features(tmp_path):
     assert read_conllu(tmp_path / "a", feature_columns=["lemma"]) == (rows, tags)
     with pytest.raises(ValueError, match="no place in CoNLL-U"):
         write_conllu(tmp_path / "a", rows, tags)
+
+
+def test_label_names_that_look_like_numbers(saved):
+    assert read_conll(saved("a 0\nb 1\n"), label_names=["1", "0"])[1] == [["1", "0"]]
+
+
+@pytest.mark.parametrize(
+    "keywords",
+    [
+        {"label_names": "O,B-X"},
+        {"label_names": {0: "O", 1: "B-X"}},
+        {"label_names": {"O", "B-X"}},
+        {"feature_columns": "pos"},
+    ],
+)
+def test_what_is_not_a_list_is_not_read_as_one(saved, keywords):
+    with pytest.raises(ValueError, match=f"{next(iter(keywords))} must be a list"):
+        read_conll(saved("a 0\nb 1\n"), **keywords)

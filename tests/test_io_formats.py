@@ -6,6 +6,7 @@ import gzip
 import warnings
 from itertools import chain
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -244,3 +245,8 @@ def test_public_corpora(corpora, tmp_path, name):
     for format, data in {"conll": items, "csv": items, "jsonl": items, "conllu": tokens}.items():
         getattr(io, f"write_{format}")(tmp_path / format, data, labels)
         assert getattr(io, f"read_{format}")(tmp_path / format) == (data, labels)
+
+
+def test_segmented_text_is_written_from_arrays(tmp_path):
+    io.write_segmented(tmp_path / "a.seg", np.array([list("我们来")]), np.array([list("BES")]))
+    assert (tmp_path / "a.seg").read_text(encoding="utf-8") == "我们 来\n"

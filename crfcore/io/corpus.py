@@ -1,6 +1,6 @@
 """What the readers are asked and what they give back."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -38,6 +38,11 @@ class Options:
     #: How much of a streamed file makes one corpus.
     block_bytes: int | None = None
 
+    def __post_init__(self) -> None:
+        for name in ("feature_columns", "label_names"):
+            if isinstance(value := getattr(self, name), str | Mapping | Set):
+                raise ValueError(f"{name} must be a list, in order, not a {type(value).__name__}")
+
     @property
     def stream_limit(self) -> int | None:
         return None if self.labelled else MAX_STREAMED
@@ -74,4 +79,4 @@ def whole(path: StrPath, corpora: Iterable[Corpus]) -> Corpus:
 
 def tokens_of(sequence: Sequence[Any]) -> Sequence[str]:
     """The tokens of a sequence of tokens or of column rows."""
-    return [row[0] for row in sequence] if sequence and not isinstance(sequence[0], str) else sequence
+    return [row[0] for row in sequence] if len(sequence) and not isinstance(sequence[0], str) else sequence

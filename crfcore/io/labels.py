@@ -1,4 +1,4 @@
-"""Checks that what was read as labels are labels."""
+"""Checks that what was read as labels are labels, and the names of numbered ones."""
 
 import unicodedata
 import warnings
@@ -64,10 +64,11 @@ def check_tags(labels: list[Any], name: str, line_of: Callable[[int], int]) -> N
 def named(
     labels: list[Any], names: Sequence[str] | None, name: str, line_of: Callable[[int], int]
 ) -> list[Any]:
-    """Numbered labels by their names."""
+    """Numbered labels by their names. A label that is a name already, and no such number, stays."""
     if names is None:
         return labels
-    by_number: dict[Any, str] = {key: n for i, n in enumerate(names) for key in (i, str(i), n)}
+    by_number: dict[Any, str] = {n: n for n in names}
+    by_number |= {key: n for i, n in enumerate(names) for key in (i, str(i))}
     try:
         return [by_number[label] for label in labels]
     except KeyError as error:

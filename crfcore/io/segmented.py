@@ -28,7 +28,7 @@ def write_segmented(path: StrPath, X: Iterable[Any], y: Iterable[Any], *, encodi
     def pieces() -> Iterator[str]:
         for number, items, tags in paired(X, y):
             characters = tokens_of(items)
-            if not characters:
+            if not tags:
                 raise ValueError(f"sequence {number} is empty, which only JSON Lines can hold")
             for position, (character, tag) in enumerate(zip(characters, tags, strict=True)):
                 if not is_segmentation([tag]):
