@@ -2,7 +2,7 @@
 
 from sklearn.metrics import make_scorer
 
-from . import metrics
+from crfcore import metrics
 
 __all__ = ["entity_f1", "flat_accuracy", "sequence_accuracy"]
 

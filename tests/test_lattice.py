@@ -94,12 +94,13 @@ def test_ragged_batches_of_every_width(n_labels, dtype):
 
 
 @pytest.mark.parametrize("spread", [1, 4, 30])
-def test_viterbi_prunes_exactly_with_many_labels(spread):
+@pytest.mark.parametrize("n", [20, 29, 60, 64, 65, 150])
+def test_viterbi_prunes_exactly_with_many_labels(spread, n):
     rng = np.random.default_rng(spread)
-    emissions, transitions = rng.integers(-spread, spread + 1, (200, 60)), rng.integers(-1, 2, (60, 60))
+    emissions, transitions = rng.integers(-spread, spread + 1, (200, n)), rng.integers(-1, 2, (n, n))
     lengths = [50, 50, 49, 48, 3]
     path, _ = lattice.viterbi(emissions, transitions, lengths=lengths)
-    steps = np.broadcast_to(transitions, (195, 60, 60))  # a matrix for each step is never pruned
+    steps = np.broadcast_to(transitions, (195, n, n))  # a matrix for each step is never pruned
     assert path.tolist() == lattice.viterbi(emissions, steps, lengths=lengths)[0].tolist()
 
 

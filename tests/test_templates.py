@@ -13,6 +13,7 @@ from reference import weights_of
 
 from crfcore import CRF, Template, load
 from crfcore.features.extractor import extract
+from crfcore.models.crf.model import CRFModel
 
 
 def shape(text):
@@ -84,10 +85,40 @@ def test_expansion(lines, X, X_new):
     check("\n".join(lines), X, [[], *X_new, *X])
 
 
-@pytest.mark.parametrize("length", [1023, 1024, 1025, 2060])
-def test_long_sequences(length):
-    X = np.random.default_rng(0).choice(list("abcdefgh"), (2, length, 2)).tolist()
-    check("U0:%x[-8,0]\nU1:%x[8,0]\nU2:%x[-8,1]/%x[8,0]\nU3:%x[8,1]/%x[-8,0]\nB4:%x[0,0]", X[:1], X)
+def check_scores(text, X, X_new, n_labels):
+    """A model with random weights gives each token the sum of its attributes' weights."""
+    rng = np.random.default_rng(0)
+    y = [rng.integers(n_labels, size=len(xseq)).tolist() for xseq in X]
+    model = CRF(template=Template(text), max_iterations=1).fit(X, y)._model
+    model = CRFModel(model.labels, model.extractor, model.layout, rng.normal(size=model.layout.size))
+    tokens = [names for xseq in X_new for names in expand(text, xseq)]
+    weights = model.state_features
+    expected = [
+        [sum(weights.get((n, label), 0) for n in names) for label in model.labels] for names in tokens
+    ]
+    scores = model.lattice(X_new, 0).scores
+    np.testing.assert_allclose(scores, expected, atol=1e-12)
+    alone = [model.lattice([xseq], 0).scores for xseq in X_new]
+    assert np.array_equal(scores, np.concatenate(alone))
+
+
+@given(st.lists(LINES, min_size=1, max_size=8), BATCHES, BATCHES, st.sampled_from([2, 5, 30]))
+def test_scores(lines, X, X_new, n_labels):
+    check_scores("\n".join(lines).replace("B:", "U:"), X, [[], *X_new, [], *X, []], n_labels)
+
+
+@pytest.mark.parametrize("lengths", [[255], [256], [2060], [0, 1, 300, 0, 2, 17, 0]])
+def test_large_batches(lengths):
+    rng = np.random.default_rng(0)
+    words = [*"abcdefgh", "", "Éa-9", "_B+1", "w" * 40]
+    X, X_new = ([rng.choice(w, (n, 2)).tolist() for n in lengths] for w in (words[2:], words))
+    text = "U0:%x[-8,0]\nU1:%x[8,0]\nU2:%x[-8,1]/%x[8,0]\nU3:%x[8,1]/%x[-8,0]\nUbias\n" + "".join(
+        f"U{name}{row}{column}:%{name}[{row},{column}]!\n"
+        for name in ("lower", "shape", "suffix2")
+        for column, row in [(0, -2), (1, 8), (0, 1), (1, 3)]
+    )
+    check(text + "B4:%x[0,0]", X, X_new)
+    check_scores(text, X, X_new, 9)
 
 
 def test_lines_share_a_string_that_only_one_of_them_gave_in_training():

@@ -32,6 +32,8 @@ cdef class WeightTable:
 
     Attribute a has weights[offsets[a]:offsets[a + 1]] for the same slice of labels. One with many labels gets
     a slot for every column of a padded row, which adds up as vectors; its spare slots have label -1.
+
+    With `spans`, attribute a scores spans[a] tokens in a row, and its labels count cells from the first.
     """
 
     cdef Arena arena
@@ -42,16 +44,18 @@ cdef class WeightTable:
 
     def __init__(
         self, const int64_t[::1] offsets, const int32_t[::1] labels, const double[::1] weights,
-        Py_ssize_t width,
+        Py_ssize_t width, const int32_t[::1] spans=None,
     ):
-        cdef Py_ssize_t a, k, slot, size, n_attributes = offsets.shape[0] - 1, many = 1 + width // 8
+        cdef Py_ssize_t a, k, slot, size, span, n_attributes = offsets.shape[0] - 1, many = 1 + width // 8
         self.arena = Arena()
         self.width = width
         self.offsets = <int64_t*>self.arena.take((n_attributes + 1) * sizeof(int64_t))
         self.offsets[0] = 0
         for a in range(n_attributes):
-            size = offsets[a + 1] - offsets[a]
-            self.offsets[a + 1] = self.offsets[a] + (width if size > many else size)
+            size, span = offsets[a + 1] - offsets[a], 1 if spans is None else spans[a]
+            if size > span * many or size >= width:
+                size = span * width
+            self.offsets[a + 1] = self.offsets[a] + size
         self.n_slots = self.offsets[n_attributes]
         self.labels = <int32_t*>self.arena.take(self.n_slots * sizeof(int32_t))
         self.weights = self.arena.reals(self.n_slots)
@@ -60,8 +64,9 @@ cdef class WeightTable:
         for a in range(n_attributes):
             size = self.offsets[a + 1] - self.offsets[a]
             for k in range(offsets[a], offsets[a + 1]):
-                slot = self.offsets[a] + (labels[k] if size == width else k - offsets[a])
-                self.labels[slot], self.weights[slot] = labels[k], weights[k]
+                slot = self.offsets[a] + (labels[k] if size >= width else k - offsets[a])
+                self.labels[slot] = labels[k]
+                self.weights[slot] += weights[k]
 
     cdef void add_scores(
         self, const SparseRows* rows, Py_ssize_t first, Py_ssize_t last, real* out,
@@ -90,7 +95,7 @@ cdef class WeightTable:
                     prefetch(weights + term.end)
                     prefetch(labels + term.slot * (term.end - term.slot < width))
                     full[n_full] = partial[n_partial] = term
-                    n_full += term.end - term.slot == width
+                    n_full += term.end - term.slot >= width
                     n_partial += <size_t>(term.end - term.slot - 1) < <size_t>(width - 1)
                 if stop < end or n_full + n_partial >= TERMS // 2:
                     self.add_terms(full, n_full, partial, n_partial)
@@ -100,23 +105,18 @@ cdef class WeightTable:
         self.add_terms(full, n_full, partial, n_partial)
 
     cdef void add_terms(
-        self, const Term* full, Py_ssize_t n_full, Term* partial, Py_ssize_t n_partial,
+        self, const Term* full, Py_ssize_t n_full, const Term* partial, Py_ssize_t n_partial,
     ) noexcept nogil:
         cdef const int32_t* labels = self.labels
         cdef const real* weights = self.weights
-        cdef Py_ssize_t i, n_left, width = self.width
+        cdef Py_ssize_t i, slot
         cdef Term term
         for i in range(n_full):
-            add_row(full[i].out, weights + full[i].slot, full[i].value, width)
-        while n_partial:  # a round adds one weight of each
-            n_left = 0
-            for i in range(n_partial):
-                term = partial[i]
-                term.out[labels[term.slot]] += term.value * weights[term.slot]
-                term.slot += 1
-                partial[n_left] = term
-                n_left += term.slot < term.end
-            n_partial = n_left
+            add_row(full[i].out, weights + full[i].slot, full[i].value, full[i].end - full[i].slot)
+        for i in range(n_partial):
+            term = partial[i]
+            for slot in range(term.slot, term.end):
+                term.out[labels[slot]] += term.value * weights[slot]
 
     def score(self, const int64_t[::1] offsets, const int32_t[::1] ids, const double[::1] values):
         """A padded row of scores for each sparse row."""
@@ -128,3 +128,27 @@ cdef class WeightTable:
             memset(&out[0, 0], 0, n * self.width * sizeof(real))
             self.add_scores(&rows, 0, n, &out[0, 0])
         return scores
+
+    def score_spans(self, const int64_t[::1] sequences, Py_ssize_t lead, const int32_t[:, ::1] ids):
+        """`score` for a table with spans of at most `lead` + 1, and the same number of ids in each row.
+
+        Each sequence has `lead` rows of ids before its first token. What spills over its ends is dropped.
+        """
+        cdef Py_ssize_t s, n = sequences[sequences.shape[0] - 1], width = self.width, margin = lead * width
+        cdef Arena arena = Arena()
+        cdef real* saved = arena.reals(margin)
+        cdef real* before
+        cdef int64_t* offsets = <int64_t*>arena.take((ids.shape[0] + 1) * sizeof(int64_t))
+        cdef SparseRows rows = SparseRows(offsets, &ids[0, 0], NULL, ids.shape[0] * ids.shape[1])
+        scores = empty(n + 2 * lead, width)
+        cdef real[:, ::1] out = scores
+        with nogil:
+            for s in range(ids.shape[0] + 1):
+                offsets[s] = s * ids.shape[1]
+            for s in range(sequences.shape[0] - 1):
+                before = &out[sequences[s], 0]
+                memcpy(saved, before, margin * sizeof(real))
+                memset(before, 0, ((sequences[s + 1] - sequences[s]) * width + 2 * margin) * sizeof(real))
+                self.add_scores(&rows, sequences[s] + s * lead, sequences[s + 1] + (s + 1) * lead, before)
+                memcpy(before, saved, margin * sizeof(real))
+        return scores[lead:lead + n]

@@ -14,9 +14,16 @@ typedef double real;
 /* Register tiles are loops whose bounds become constants once inlined, so inlining is not optional. */
 #undef CYTHON_INLINE
 #ifdef _MSC_VER
+#include <intrin.h>
 #define CYTHON_INLINE __forceinline
+static CYTHON_INLINE int lowest_bit(unsigned long long x) {
+    unsigned long place;
+    _BitScanForward64(&place, x);
+    return (int)place;
+}
 #else
 #define CYTHON_INLINE inline __attribute__((always_inline))
+#define lowest_bit __builtin_ctzll
 #endif
 
 #if defined(__x86_64__) || defined(_M_X64)
@@ -29,6 +36,7 @@ typedef BY_PRECISION(__m256, __m256d) vec;
     OP128(op)(BY_PRECISION(_mm256_castps256_ps128, _mm256_castpd256_pd128)(x), OP(extractf128)(x, 1))
 #define v_fma OP(fmadd)
 #define v_keep(y, x, limit) OP(and)(y, OP(cmp)(x, limit, _CMP_GT_OQ))
+#define v_reaching(x, limit) OP(movemask)(OP(cmp)(x, limit, _CMP_GE_OQ))
 #define v_to_exponent(x) BY_PRECISION(_mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(x), 23)), \
                                       _mm256_castsi256_pd(_mm256_slli_epi64(_mm256_castpd_si256(x), 52)))
 #else
@@ -37,6 +45,7 @@ typedef BY_PRECISION(__m128, __m128d) vec;
 #define HALVES(x, op) x
 #define v_fma(a, b, c) v_add(v_mul(a, b), c)
 #define v_keep(y, x, limit) OP(and)(y, OP(cmpgt)(x, limit))
+#define v_reaching(x, limit) OP(movemask)(OP(cmpge)(x, limit))
 #define v_to_exponent(x) BY_PRECISION(_mm_castsi128_ps(_mm_slli_epi32(_mm_castps_si128(x), 23)), \
                                       _mm_castsi128_pd(_mm_slli_epi64(_mm_castpd_si128(x), 52)))
 #endif
@@ -76,8 +85,11 @@ typedef BY_PRECISION(float32x4_t, float64x2_t) vec;
                                       vreinterpretq_f64_u64(vshlq_n_u64(vreinterpretq_u64_f64(x), 52)))
 #define v_total(x) OP(vaddvq)(x)
 #define v_largest(x) OP(vmaxvq)(x)
+static CYTHON_INLINE int v_reaching(vec x, vec limit) {
+    const real bits[4] = {1, 2, 4, 8};
+    return (int)v_total(OP(vbslq)(OP(vcgeq)(x, limit), v_load(bits), v_all(0)));
+}
 #ifdef _MSC_VER
-#include <intrin.h>
 #define prefetch(p) __prefetch(p)
 #else
 #define prefetch(p) __builtin_prefetch(p)
@@ -89,7 +101,6 @@ typedef BY_PRECISION(float32x4_t, float64x2_t) vec;
 
 /* Both the processor and the operating system must support AVX2 and FMA. */
 #if defined(_MSC_VER) && defined(_M_X64)
-#include <intrin.h>
 static CYTHON_INLINE int cpu_has_avx2(void) {
     const int fma_osxsave_avx = 1 << 12 | 1 << 27 | 1 << 28;
     int r[4];

@@ -14,10 +14,12 @@ cdef extern from "simd.h" nogil:
     vec v_max(vec a, vec b)
     vec v_fma(vec a, vec b, vec c)  # a * b + c
     vec v_keep(vec y, vec x, vec limit)  # y where x > limit, else 0
+    int v_reaching(vec x, vec limit)  # bit k is set where lane k has x >= limit
     vec v_to_exponent(vec x)  # moves the lowest bits into the exponent field
     real v_total(vec x)
     real v_largest(vec x)
 
     double BY_PRECISION(double for_float32, double for_float64)
+    int lowest_bit(unsigned long long x)
     void prefetch(const void* address)
     bint cpu_has_avx2()

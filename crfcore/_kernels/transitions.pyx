@@ -6,7 +6,7 @@ cdef real FLOOR = BY_PRECISION(1e-18, 1e-150)
 cdef real CUTOFF = BY_PRECISION(-42.2, -346.2)
 
 cdef enum:
-    MANY_LABELS = 20
+    MANY_LABELS = 20  # three vectors or more, as pruned_step needs
 
 
 @cython.final
@@ -45,8 +45,9 @@ cdef class Transitions:
                         self.scores[kind * self.size + i * self.width + j] = scores[kind, i, j]
             self.exponentiate()
         if self.n_kinds == 1 and n_labels >= MANY_LABELS and self.smallest > 0:
-            self.best, self.worst = self.arena.reals(self.width), self.arena.reals(self.width)
-            fill_row(self.worst, -INFINITY, self.width)
+            self.best = self.arena.reals(2 * self.width)
+            self.worst = self.best + self.width
+            fill_row(self.best, -INFINITY, 2 * self.width)
             for i in range(n_labels):
                 self.best[i] = self.worst[i] = scores[0, i, 0]
                 for j in range(n_labels):

@@ -7,7 +7,8 @@
 # Ties go to the lowest label at the last token, then to the lowest predecessor.
 
 cdef enum:
-    MOST_LEFT = 256
+    MOST_CONTENDERS = 256
+    SHORT_ROW = 40  # labels; up to here, the way back is quicker without a list of contenders
 
 
 cdef inline void thin_best_scores(
@@ -24,27 +25,52 @@ cdef inline void thin_best_scores(
             v_store(delta + j * LANES, v_add(v_load(delta + j * LANES), v_load(emissions + j * LANES)))
 
 
-cdef bint pruned_step(real* out, const real* delta, Transitions transitions) noexcept nogil:
-    # The max over i, from the few i that can win: those whose best step is no worse than some label's worst.
-    # It is exact. Returns False, with nothing done, where too many are left.
-    cdef int32_t[MOST_LEFT + 1] left
-    cdef Py_ssize_t i, j, n = 0, width = transitions.width, most = min(transitions.n_labels // 4, MOST_LEFT)
-    cdef const real* row
-    cdef vec top = v_all(-INFINITY)
+cdef inline Py_ssize_t contenders(int32_t* found, const real* delta, Transitions transitions) noexcept nogil:
+    # Lists the only i that can win a max: those whose best step is no worse than some label's worst.
+    # Returns how many they are, or 0 where the list would save nothing.
+    if transitions.best == NULL:
+        return 0
+    cdef Py_ssize_t j, first = 0, n = 0, width = transitions.width
+    cdef Py_ssize_t most = min(transitions.n_labels // 2, MOST_CONTENDERS)
+    cdef unsigned long long bits
+    cdef vec reach, floor = v_all(-INFINITY)
     for j in range(width // LANES):
-        top = v_max(top, v_add(v_load(delta + j * LANES), v_load(transitions.worst + j * LANES)))
-    cdef real floor = v_largest(top)
-    for i in range(transitions.n_labels):
-        left[n] = i
-        n += delta[i] + transitions.best[i] >= floor
-        if n > most:
-            return False
-    fill_row(out, -INFINITY, width)
-    for i in range(n):
-        row, top = transitions.scores + left[i] * width, v_all(delta[left[i]])
-        for j in range(width // LANES):
-            v_store(out + j * LANES, v_max(v_load(out + j * LANES), v_add(top, v_load(row + j * LANES))))
-    return True
+        floor = v_max(floor, v_add(v_load(delta + j * LANES), v_load(transitions.worst + j * LANES)))
+    if not v_largest(floor) > -INFINITY:  # then the padding would pass too
+        return 0
+    floor = v_all(v_largest(floor))
+    while first < width:
+        bits = 0
+        for j in range(min(64, width - first) // LANES):
+            reach = v_add(v_load(delta + first + j * LANES), v_load(transitions.best + first + j * LANES))
+            bits |= <unsigned long long>v_reaching(reach, floor) << j * LANES
+        while bits:
+            if n == most:
+                return 0
+            found[n] = first + lowest_bit(bits)
+            n += 1
+            bits &= bits - 1
+        first += 64
+    return n
+
+
+cdef bint pruned_step(real* out, const real* delta, Transitions transitions) noexcept nogil:
+    # The max over the contenders. Returns False, with nothing done, where there is no list of them.
+    cdef int32_t[MOST_CONTENDERS] found
+    cdef Py_ssize_t i, v, j = 0, width = transitions.width, n = contenders(found, delta, transitions)
+    cdef const real* row
+    cdef vec[3] top
+    while n and j < width:
+        j = min(j, width - 3 * LANES)  # the last tile may overlap the one before
+        top[0] = top[1] = top[2] = v_all(-INFINITY)
+        for i in range(n):
+            row = transitions.scores + found[i] * width + j
+            for v in range(3):
+                top[v] = v_max(top[v], v_add(v_all(delta[found[i]]), v_load(row + v * LANES)))
+        for v in range(3):
+            v_store(out + j + v * LANES, top[v])
+        j += 3 * LANES
+    return n > 0
 
 
 cdef void best_scores(
@@ -69,7 +95,7 @@ cdef void best_scores(
         for r in range(n):
             current[n_full] = delta + (group.row[r] + t) * width
             previous[n_full] = current[n_full] - width
-            if transitions.best == NULL or not pruned_step(current[n_full], previous[n_full], transitions):
+            if not pruned_step(current[n_full], previous[n_full], transitions):
                 n_full += 1
         if n_full:
             matrix = transitions.scores + kind_at(lattice, group.start[0] + t) * transitions.size
@@ -114,12 +140,20 @@ cdef void trace_back(
     int32_t* path,
 ) noexcept nogil:
     # Fills in the best labels before path[last], for the sequence that begins at token `start`.
-    cdef Py_ssize_t t, width = lattice.width
+    cdef int32_t[MOST_CONTENDERS] found
+    cdef Py_ssize_t t, i, n, best, width = lattice.width
+    cdef const real* row
+    cdef const real* column
+    cdef real score, top
     for t in range(last, 0, -1):
-        path[t - 1] = best_predecessor(
-            delta + (t - 1) * width, column_into(lattice, transitions, start + t, path[t]), width,
-            lattice.n_labels,
-        )
+        row, column = delta + (t - 1) * width, column_into(lattice, transitions, start + t, path[t])
+        n = contenders(found, row, transitions) if width > SHORT_ROW else 0
+        best, top = found[0] if n else best_predecessor(row, column, width, lattice.n_labels), -INFINITY
+        for i in range(n):
+            score = row[found[i]] + column[found[i] * width]
+            best = found[i] if score > top else best
+            top = max(score, top)
+        path[t - 1] = best
 
 
 cdef double best_path(

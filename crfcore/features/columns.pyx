@@ -2,6 +2,7 @@
 
 cimport cython
 from cpython.list cimport PyList_GET_ITEM
+from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy
@@ -11,7 +12,7 @@ from crfcore.features.buffer cimport PyUnicode_GET_LENGTH, put_int64, put_str
 
 from numbers import Integral
 
-from numpy import ndarray
+from numpy import frombuffer, int64, ndarray
 
 
 cdef inline bint has_nul(const char* text, Py_ssize_t size) noexcept:
@@ -23,6 +24,19 @@ cdef inline bint has_nul(const char* text, Py_ssize_t size) noexcept:
         found |= ((word - ones) & ~word & ones * 128) << 8 * max(i + 8 - size, 0)
         i += 8
     return found != 0
+
+
+cdef inline void prefetch_cells(list items, Py_ssize_t n_columns) noexcept:
+    # The items and their cells lie all over the heap.
+    cdef Py_ssize_t t, c, n = min(len(items), 256)
+    for t in range(n):
+        prefetch(PyList_GET_ITEM(items, t))
+    for t in range(n if n_columns else 0):
+        item = items[t]
+        if type(item) is tuple or type(item) is list:
+            for c in range(min(PySequence_Fast_GET_SIZE(item), n_columns)):
+                prefetch(PySequence_Fast_GET_ITEM(item, c))
+                prefetch(<char*>PySequence_Fast_GET_ITEM(item, c) + 48)
 
 
 @cython.final
@@ -43,9 +57,8 @@ cdef class Columns:
         """Read a sequence. After an error, `position` says which item."""
         cdef Py_ssize_t c
         self.position = 0
-        if type(sequence) is list:  # the items lie all over the heap
-            for c in range(min(len(<list>sequence), 256)):
-                prefetch(PyList_GET_ITEM(sequence, c))
+        if type(sequence) is list:
+            prefetch_cells(sequence, self.n_columns)
         for item in sequence:
             if self.n_columns == 0:
                 self.add_cell(item, True)
@@ -60,6 +73,10 @@ cdef class Columns:
             self.position += 1
             self.n_tokens += 1
         put_int64(&self.offsets, self.n_tokens)
+        self.n_sequences += 1
+
+    def sequence_offsets(self):
+        return frombuffer(bytearray(self.offsets.data[:self.offsets.size]), int64)
 
     cdef int add_cell(self, object cell, bint first) except -1:
         if not isinstance(cell, str):
@@ -70,6 +87,7 @@ cdef class Columns:
         put_str(&self.text, cell)
         if has_nul(self.text.data + start, self.text.size - start):
             raise ValueError(f"{cell!a:.60} holds a NUL character")
+        self.most_bytes = max(self.most_bytes, self.text.size - start)
         if first:
             if 0 < self.limit < length:
                 raise TypeError(f"{cell!r:.60} is not one character")

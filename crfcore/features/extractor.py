@@ -12,6 +12,7 @@ from crfcore.features.attributes import AttributeWalker
 from crfcore.features.columns import Columns
 from crfcore.features.dense import check_sizes, stack_matrices, stack_vectors, vector_names
 from crfcore.features.expansion import Expander
+from crfcore.features.grams import Grams
 from crfcore.features.inputs import Input, WrongInput, is_matrix, length_of, read_into, token_input
 from crfcore.features.rows import Rows, SparseRows
 from crfcore.features.strings import StringTable
@@ -50,15 +51,26 @@ class Extractor:
             return self._encode_attributes(sequences, first, grow)
         if self.input.kind == "matrix":
             return self._encode_matrices(sequences, first, grow)
+        return self.expand(self.read_columns(sequences, first), grow)
+
+    def read_columns(self, sequences: Iterable[Any], first: int) -> Columns:
         columns = Columns(self.input.n_columns, self.input.longest)
         read_into(columns, sequences, first, self.input)
-        return self.expand(columns, grow)
+        return columns
 
     def expand(self, columns: Columns, grow: bool) -> Rows:
-        offsets, row_offsets, ids = self._expander.expand(columns, grow)
-        if grow:  # it has filed each new name under the line that gave it, but other lines may give it too
-            del self._expander
-        return Rows(offsets, SparseRows(row_offsets, ids, None))
+        offsets, found = columns.sequence_offsets(), self.grams.find(columns, grow)
+        expander = Expander(self.grams) if grow else self._expander
+        if grow:
+            expander.name_new_attributes(found, offsets, self.names)
+            for stale in ("grams", "_expander"):  # other lines may give the new names too
+                vars(self).pop(stale, None)
+        return Rows(offsets, SparseRows(*expander.list_attributes(found, offsets), None))
+
+    @cached_property
+    def grams(self) -> Grams:
+        assert self.template is not None
+        return Grams(self.template.lines, self.names)
 
     @cached_property
     def dense_ids(self) -> Ints:
@@ -67,8 +79,7 @@ class Extractor:
 
     @cached_property
     def _expander(self) -> Expander:
-        assert self.template is not None
-        return Expander(self.template.lines, self.names)
+        return Expander(self.grams)
 
     def _dense_names(self) -> Iterable[str]:
         return (

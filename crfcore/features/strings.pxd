@@ -20,6 +20,7 @@ cdef struct Keys:
 
 
 cdef void release(Table* table) noexcept nogil
+cdef int make_room(Table* table, Py_ssize_t extra) except -1 nogil
 cdef int32_t find(Table* table, const char* key, Py_ssize_t length, bint add) except -2 nogil
 cdef int find_all(Table* table, Keys* keys, int32_t* ids, bint add) except -1 nogil
 cdef const char* string_at(const Table* table, Py_ssize_t id, Py_ssize_t* length) noexcept nogil

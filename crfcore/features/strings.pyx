@@ -4,7 +4,7 @@ cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memchr, memcmp, memcpy
+from libc.string cimport memchr, memcmp, memcpy, memset
 
 from crfcore._kernels.simd cimport prefetch
 from crfcore.features.buffer cimport Buffer, extend, put_bytes, put_int64, put_str
@@ -60,6 +60,7 @@ cdef void release(Table* table) noexcept nogil:
     free(table.records.data)
     free(table.places.data)
     free(table.slots)
+    memset(table, 0, sizeof(Table))
 
 
 cdef const char* string_at(const Table* table, Py_ssize_t id, Py_ssize_t* length) noexcept nogil:

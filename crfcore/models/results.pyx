@@ -6,7 +6,13 @@ from libc.stdint cimport int32_t, int64_t
 
 def as_lists(list labels, const int32_t[::1] path, const int64_t[::1] offsets):
     cdef Py_ssize_t s, t
-    return [[labels[path[t]] for t in range(offsets[s], offsets[s + 1])] for s in range(offsets.shape[0] - 1)]
+    cdef list row, rows = []
+    for s in range(offsets.shape[0] - 1):
+        row = [None] * (offsets[s + 1] - offsets[s])  # so that it never grows
+        for t in range(len(row)):
+            row[t] = labels[path[offsets[s] + t]]
+        rows.append(row)
+    return rows
 
 
 def as_dicts(list labels, const double[:, :] marginals):

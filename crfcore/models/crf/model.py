@@ -14,6 +14,7 @@ from crfcore.features.strings import StringTable
 from crfcore.features.template import Template
 from crfcore.lattice.batch import Batch
 from crfcore.models.base import Allowed, Arrays, Chunk, Model
+from crfcore.models.crf.gram_weights import gather_by_gram
 from crfcore.models.crf.parameters import Layout, Pairs
 from crfcore.models.labels import Label
 from crfcore.models.limits import check_steps
@@ -52,7 +53,14 @@ class CRFModel(Model):
         return CRFModel(self.labels, extractor, layout, self.weights[self.weights != 0])
 
     def lattice(self, sequences: list[Any], first: int) -> Batch:
-        return self.score(self.extractor.encode(sequences, first))
+        extractor = self.extractor
+        if extractor.template is None or self.has_edges:
+            return self.score(extractor.encode(sequences, first))
+        columns = extractor.read_columns(sequences, first)
+        offsets, grams = columns.sequence_offsets(), extractor.grams
+        return self.batch(
+            self._gram_table.score_spans(offsets, grams.lead, grams.find(columns, False)), offsets
+        )
 
     def predict_single(self, sequence: Any, *, allowed: Allowed = None) -> list[Label]:
         found = self.shortcut(sequence) if allowed is None else None
@@ -96,6 +104,13 @@ class CRFModel(Model):
     def _state_table(self) -> "WeightTable":
         weights = self.layout.split(self.weights)[0]
         return kernels.WeightTable(*self.layout.state, weights, kernels.padded(len(self.labels)))
+
+    @cached_property
+    def _gram_table(self) -> "WeightTable":
+        grams, width = self.extractor.grams, kernels.padded(len(self.labels))
+        spans, (ids, _, numbers, lags) = grams.spans(), grams.links()
+        gathered = gather_by_gram(ids, numbers, lags * width, len(spans), *self.layout.state, self.weights)
+        return kernels.WeightTable(*gathered, width, spans)
 
     @cached_property
     def _edge_table(self) -> "WeightTable":

@@ -1,0 +1,24 @@
+cimport cython
+
+from crfcore.features.patterns cimport Pattern
+from crfcore.features.strings cimport StringTable
+
+
+cdef struct Line:
+    const char* prefix
+    Py_ssize_t prefix_size
+    Py_ssize_t pattern
+    Py_ssize_t lag  # its place in the span of its pattern's grams
+
+
+@cython.final
+cdef class Grams:
+    cdef list literals  # owns the bytes that the structs point into
+    cdef Line* lines
+    cdef Pattern* patterns
+    cdef Py_ssize_t n_lines, n_patterns
+    cdef readonly Py_ssize_t lead
+    cdef object known  # a row (attribute, line, gram within its pattern) for each name that a line can give
+
+    cdef int add_pattern(self, tuple macros, Py_ssize_t shift) except -1
+    cdef object learn(self, StringTable names)

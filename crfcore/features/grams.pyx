@@ -1,0 +1,158 @@
+"""A template's lines as patterns, and the grams of a batch of sequences.
+
+Lines that differ only in their prefix and by a shift of rows, as `U00:%x[-1,0]` and `U01:%x[0,0]` do, share a
+pattern. A pattern's text at one position is a gram, and an attribute is a line's prefix and a gram. So a
+window of five words costs one lookup, and that gram gives attributes to a span of five tokens.
+"""
+
+cimport cython
+from libc.stdint cimport INT32_MAX, int32_t, int64_t
+from libc.stdlib cimport calloc, free
+
+from crfcore.features.buffer cimport Buffer, extend
+from crfcore.features.columns cimport Columns
+from crfcore.features.macros cimport LOWER, PREFIX, SHAPE, SUFFIX, VERBATIM, Macro
+from crfcore.features.patterns cimport Pattern, PatternSearch
+from crfcore.features.strings cimport StringTable, find, release, string_at, to_array
+
+from collections import Counter
+
+import numpy as np
+
+cdef dict FUNCTIONS = {"x": VERBATIM, "lower": LOWER, "shape": SHAPE, "prefix": PREFIX, "suffix": SUFFIX}
+cdef object zeros = np.zeros, INT32 = np.dtype(np.int32)
+
+
+@cython.final
+cdef class Grams:
+    """The patterns of a template's parsed lines, and the grams in some attribute names.
+
+    Grams are numbered pattern after pattern. A pattern's first number stands for any gram that it lacks.
+    """
+
+    def __init__(self, lines, StringTable names not None):
+        cdef Py_ssize_t i
+        cdef Pattern* pattern
+        self.literals, self.n_lines = [], len(lines)
+        self.lines = <Line*>allocate(len(lines), sizeof(Line))
+        self.patterns = <Pattern*>allocate(len(lines), sizeof(Pattern))
+        numbers = {}
+        for i, line in enumerate(lines):
+            shift = line.macros[0].row if line.macros else 0
+            macros = tuple([macro._replace(row=macro.row - shift) for macro in line.macros])
+            if macros not in numbers:
+                numbers[macros] = self.n_patterns
+                self.add_pattern(macros, shift)
+            prefix = line.prefix.encode()
+            self.literals.append(prefix)
+            self.lines[i] = Line(prefix, len(prefix), numbers[macros], -shift)
+            pattern = self.patterns + self.lines[i].pattern
+            pattern.least_shift = min(pattern.least_shift, shift)
+            pattern.most_shift = max(pattern.most_shift, shift)
+            self.lead = max(self.lead, pattern.most_shift - pattern.least_shift)
+        for i in range(self.n_lines):
+            self.lines[i].lag += self.patterns[self.lines[i].pattern].most_shift
+        readers = Counter([macros[0].column for macros in numbers if len(macros) == 1])
+        for macros, i in numbers.items():
+            self.patterns[i].shares_cell = len(macros) == 1 and readers[macros[0].column] >= 3
+        self.known = self.learn(names)
+
+    def __dealloc__(self):
+        cdef Py_ssize_t p
+        for p in range(self.n_patterns):
+            free(self.patterns[p].macros)
+            release(&self.patterns[p].grams)
+        free(self.patterns)
+        free(self.lines)
+
+    cdef int add_pattern(self, tuple macros, Py_ssize_t shift) except -1:
+        cdef Pattern* pattern = self.patterns + self.n_patterns
+        cdef Py_ssize_t m
+        pattern.macros = <Macro*>allocate(len(macros), sizeof(Macro))
+        self.n_patterns += 1
+        pattern.n_macros, pattern.least_shift, pattern.most_shift = len(macros), shift, shift
+        for m, macro in enumerate(macros):
+            tail = macro.tail.encode()
+            self.literals.append(tail)
+            pattern.macros[m] = Macro(
+                FUNCTIONS[macro.function], macro.size, macro.row, macro.column, tail, len(tail),
+            )
+        return 0
+
+    cdef object learn(self, StringTable names):
+        # Files each name under every line that could give it.
+        cdef Py_ssize_t id, i, size, n
+        cdef const char* name
+        cdef const Line* line
+        cdef int32_t* row
+        cdef Buffer rows = Buffer(NULL, 0, 0)
+        try:
+            with nogil:
+                for id in range(names.table.size):
+                    name = string_at(&names.table, id, &size)
+                    for i in range(self.n_lines):
+                        line, n = self.lines + i, self.lines[i].prefix_size
+                        if starts_with(name, size, line.prefix, n):
+                            row = <int32_t*>extend(&rows, 12)
+                            row[0], row[1] = id, i
+                            row[2] = find(&self.patterns[line.pattern].grams, name + n, size - n, True)
+            return to_array(&rows, INT32).reshape(-1, 3)
+        finally:
+            free(rows.data)
+
+    def firsts(self):
+        """Each pattern's first number, and then how many numbers there are."""
+        return np.cumsum([0] + [self.patterns[p].grams.size + 1 for p in range(self.n_patterns)])
+
+    def spans(self):
+        """For each gram, to how many tokens in a row it can give attributes."""
+        spreads = [self.patterns[p].most_shift - self.patterns[p].least_shift for p in range(self.n_patterns)]
+        return np.repeat(np.array(spreads, INT32) + 1, np.diff(self.firsts()))
+
+    def links(self):
+        """For each known attribute and line that can give it: (attribute, line, gram, place in the span)."""
+        ids, lines, grams = self.known.T
+        firsts = self.firsts()[[self.lines[i].pattern for i in range(self.n_lines)]].astype(INT32)
+        lags = np.array([self.lines[i].lag for i in range(self.n_lines)], INT32)
+        return ids, lines, firsts[lines] + 1 + grams, lags[lines]
+
+    def find(self, Columns columns not None, bint grow):
+        """A matrix of grams with a column for each pattern. With `grow`, new grams get numbers.
+
+        A sequence has `lead` rows, and then one for each token. A gram stands in the first row of its span.
+        """
+        cdef PatternSearch search = PatternSearch(columns, grow)
+        cdef const int64_t* offsets = <int64_t*>columns.offsets.data
+        cdef Py_ssize_t p, s, row, end, spread, first = 0
+        cdef Py_ssize_t n_rows = columns.n_tokens + self.lead * columns.n_sequences
+        cdef int32_t[:, ::1] grams = zeros((n_rows, self.n_patterns), INT32)
+        cdef const int32_t* found
+        with nogil:
+            for p in range(self.n_patterns):
+                found = search.run(self.patterns + p)
+                spread = self.patterns[p].most_shift - self.patterns[p].least_shift
+                for s in range(columns.n_sequences):
+                    if offsets[s] < offsets[s + 1]:
+                        end = offsets[s + 1] + (s + 1) * self.lead
+                        for row in range(end - (offsets[s + 1] - offsets[s]) - spread, end):
+                            grams[row, p] = first + 1 + found[0]
+                            found += 1
+                first += self.patterns[p].grams.size + 1
+        if first > INT32_MAX:
+            raise ValueError(f"a template can have at most {INT32_MAX} attributes")
+        return grams.base
+
+
+cdef void* allocate(Py_ssize_t n, Py_ssize_t size) except NULL:
+    cdef void* memory = calloc(n + 1, size)
+    if memory == NULL:
+        raise MemoryError
+    return memory
+
+
+cdef inline bint starts_with(
+    const char* text, Py_ssize_t size, const char* prefix, Py_ssize_t n,
+) noexcept nogil:
+    while 0 < n <= size and text[n - 1] == prefix[n - 1]:  # lines differ most at the ends of their prefixes
+        n -= 1
+    return n == 0
