@@ -41,6 +41,23 @@ def followers(offsets: Ints) -> Ints:
     return np.delete(np.arange(offsets[-1]), firsts(offsets))
 
 
+def spread(starts: Ints, sizes: Ints) -> Ints:
+    """The elements of the runs with these starts and sizes, run after run."""
+    offsets = offsets_of(sizes)
+    return np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
+
+
+def tally(keys: Ints, weights: Floats | None) -> tuple[Ints, Floats]:
+    """The distinct keys, which are not negative, in order; and how often each occurs, or its total weight."""
+    if keys.max(initial=0) < len(keys):  # counting is quicker than sorting
+        distinct = np.flatnonzero(np.bincount(keys))
+        totals = np.bincount(keys, weights)[distinct]
+    else:
+        distinct, inverse = np.unique(keys, return_inverse=True)
+        totals = np.bincount(inverse, weights)
+    return distinct.astype(np.int64, copy=False), totals.astype(np.float64, copy=False)
+
+
 def locate(offsets: Ints, token: int, first_sequence: int = 0) -> str:
     """Where a token is, for an error message."""
     sequence = int(np.searchsorted(offsets, token, side="right")) - 1

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 from crfcore import CRF
 from crfcore._threads import Pool
-from crfcore.models.crf import data, likelihood, settings
+from crfcore.models.crf import data, likelihood, settings, shard
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.training import Training
 
@@ -68,8 +68,27 @@ def test_many_shards_in_both_precisions(kind, monkeypatch):
     problem.check(loss, 1e-12)
 
 
+@pytest.mark.parametrize("extreme", [0, -5, -40, 17, 60])
+@pytest.mark.parametrize("kind", ["plain", "weights", "vectors"])
+def test_few_transitions_of_any_size(kind, extreme, monkeypatch):
+    """The sparse kernel takes the moderate ones, and leaves the others to the general kernel."""
+    monkeypatch.setattr(likelihood, "SMALLEST_SHARD", 200)
+    X, y, weights, _ = toy(kind, n=200)
+    y = [[f"{label}{t % 6}" for t, label in enumerate(labels)] for labels in y]
+    problem = Problem(X, y, weights)
+    steps = problem.layout.split(problem.w)[2]
+    steps[:] = np.abs(steps)
+    steps[::5] = extreme
+    loss = problem.likelihood()
+    assert all(part.order is not None for part in loss.shards)
+    assert loss.kernels.suits_sparse(steps) == (-6 < extreme < 18)
+    problem.check(loss, 1e-6)
+    loss.use_float64()
+    problem.check(loss, 1e-12)
+
+
 def test_edge_designs_that_are_too_large_to_keep(monkeypatch):
-    monkeypatch.setattr(likelihood, "KEPT_EDGE_ENTRIES", 0)
+    monkeypatch.setattr(shard, "KEPT_EDGE_ENTRIES", 0)
     problem = Problem(*toy("everything"))
     problem.check(problem.likelihood(), 1e-12)
 

@@ -209,7 +209,9 @@ def test_weight_two_is_a_repeat_and_zero_a_removal(kind):
     assert_same_model(CRF(**params).fit(X, y, sample_weight=counts), CRF(**params).fit(*repeated))
 
 
-@pytest.mark.parametrize("weights", [[1, 1], [], [-1], [math.nan], [[1]], [0]])
+@pytest.mark.parametrize(
+    "weights", [[1, 1], [], [-1], [math.nan], [[1]], [0], 1, "1", {0: 1}, [1e308], ["a"]]
+)
 def test_bad_sample_weights(weights):
     with pytest.raises(ValueError, match=r"sample_weight|nothing to train on"):
         CRF().fit(*DICTS, sample_weight=weights)

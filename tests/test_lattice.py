@@ -8,7 +8,7 @@ from oracle import Enumeration, finite_differences
 from scipy.special import logsumexp
 
 from crfcore import lattice
-from crfcore.lattice.batch import Batch, pad, prepare
+from crfcore.lattice.batch import Batch, kernels_for, pad, prepare
 
 # Multiples of 1/4 add up exactly, so ties are real ties.
 SMALL = st.integers(-8, 8).map(lambda k: k / 4)
@@ -91,6 +91,36 @@ def test_ragged_batches_of_every_width(n_labels, dtype):
     assert_allclose(counts, 0, **close)
     assert_allclose(batch.path_scores(path), best, **close)
     assert log_z[1] == best[1] == 0
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize(("share", "spread"), [(0, 3), (0.2, 3), (0.2, 300), (1, 3)])
+@pytest.mark.parametrize("n_labels", [1, 2, 7, 8, 9, 22, 41])
+def test_sparse_transitions(n_labels, share, spread, dtype):
+    rng, kernels = np.random.default_rng(n_labels), kernels_for(dtype)
+    lengths, weights = np.array([*rng.integers(0, 9, 36), 70]), rng.choice([0, 1e-12, 0.5, 1, 3], 37)
+    offsets = np.cumsum([0, *lengths], dtype=np.int64)
+    emissions = (spread * rng.normal(size=(offsets[-1], n_labels))).astype(dtype)
+    steps = np.flatnonzero(rng.random(n_labels**2) < share)
+    scores = rng.uniform(-3, 12, len(steps)).astype(dtype)
+    assert kernels.suits_sparse(scores)
+    sparse, table = kernels.SparseTransitions(n_labels, steps, scores), pad(emissions, dtype)
+    counts = np.zeros((1, n_labels, table.shape[1]))
+    log_z = sparse.forward_backward(table, offsets, np.argsort(-lengths).astype(np.int64), weights, counts)
+
+    transitions, expected_counts = np.zeros((2, n_labels, n_labels))
+    transitions.flat[steps] = scores
+    tolerance = 1e-4 if dtype == np.float32 else 1e-9
+    assert_allclose(sparse.rounded_scores()[:, :n_labels], transitions, atol=tolerance)
+    for i in np.flatnonzero(lengths):
+        tokens = slice(offsets[i], offsets[i + 1])
+        expected = textbook(emissions[tokens].astype(float), transitions)
+        assert_allclose(log_z[i], expected[0], atol=tolerance)
+        assert_allclose(table[tokens, :n_labels], weights[i] * expected[1], atol=weights[i] * tolerance)
+        expected_counts += weights[i] * expected[2]
+    assert_allclose(counts[0, :, :n_labels].flat[steps], expected_counts.flat[steps], tolerance, tolerance)
+    assert not log_z[lengths == 0].any()
+    assert not table[:, n_labels:].any()
 
 
 @pytest.mark.parametrize("spread", [1, 4, 30])

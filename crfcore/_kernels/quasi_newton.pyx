@@ -65,15 +65,22 @@ cdef class QuasiNewtonVectors:
         self.history = empty(2 * n_pairs * self.n_blocks, BLOCK).reshape(2 * n_pairs, self.n_blocks, BLOCK)
         self.sums = np.zeros((self.n_blocks, PRODUCTS + 4 * n_pairs))
 
-    def combine(self, Py_ssize_t first, Py_ssize_t last, const double[::1] coefficients, real gamma):
-        """direction = -scale * (gamma * scale * v + coefficients . history)"""
-        cdef Py_ssize_t block, row, k, j
+    def combine(
+        self, Py_ssize_t first, Py_ssize_t last, const double[::1] coefficients, real gamma,
+        const double[::1] rest, const int64_t[::1] places,
+    ):
+        """direction = -scale * (gamma * scale * v + coefficients . history + `rest` at ascending `places`)"""
+        cdef Py_ssize_t block, row, k, j, n = 0
         cdef vec v, d, slope
         cdef real* direction
         with nogil:
             for block in range(first, last):
                 direction, slope = &self.direction[block * BLOCK], v_all(0)
                 fill_row(direction, 0, BLOCK)
+                while n < places.shape[0] and places[n] < (block + 1) * BLOCK:
+                    if places[n] >= block * BLOCK:
+                        self.direction[places[n]] = rest[n]
+                    n += 1
                 for row in range(0, coefficients.shape[0], 2):
                     add_two_rows(
                         direction, &self.history[row, block, 0], &self.history[row + 1, block, 0],
@@ -151,6 +158,18 @@ cdef class QuasiNewtonVectors:
                         &self.history[row, block, 0], &self.history[row + 1, block, 0], y, scaled_v,
                         &self.sums[block, PRODUCTS + 2 * row],
                     )
+
+    def gather(self, const int64_t[::1] places, Py_ssize_t pair):
+        """A pair's y, and scale * v, at some places."""
+        cdef double[:, ::1] out = np.empty((2, places.shape[0]))
+        cdef Py_ssize_t k, j
+        cdef vec v
+        for k in range(places.shape[0]):
+            j = places[k]
+            out[0, k] = self.history[2 * pair + 1, j // BLOCK, j % BLOCK]
+            v = pseudo_gradient(v_all(self.gradient[j]), v_all(self.w[j]), self.c1)
+            out[1, k] = self.scale[j] * v_largest(v)
+        return out.base
 
     def accept(self):
         self.w, self.trial = self.trial, self.w

@@ -99,6 +99,30 @@ static CYTHON_INLINE int v_reaching(vec x, vec limit) {
 #error "crfcore supports x86-64 and arm64"
 #endif
 
+static CYTHON_INLINE void v_transpose(vec *x) {
+    int i;
+#if defined(__AVX2__) && defined(CRFCORE_FLOAT32)
+    vec y[8], z[8];
+    for (i = 0; i < 8; i += 2) {
+        y[i] = OP(unpacklo)(x[i], x[i + 1]);
+        y[i + 1] = OP(unpackhi)(x[i], x[i + 1]);
+    }
+    for (i = 0; i < 4; i++) {
+        z[2 * i] = OP(shuffle)(y[i / 2 * 4 + i % 2], y[i / 2 * 4 + i % 2 + 2], 0x44);
+        z[2 * i + 1] = OP(shuffle)(y[i / 2 * 4 + i % 2], y[i / 2 * 4 + i % 2 + 2], 0xEE);
+    }
+    for (i = 0; i < 4; i++) {
+        x[i] = OP(permute2f128)(z[i], z[i + 4], 0x20);
+        x[i + 4] = OP(permute2f128)(z[i], z[i + 4], 0x31);
+    }
+#else
+    real before[16], after[16];
+    for (i = 0; i < LANES; i++) v_store(before + i * LANES, x[i]);
+    for (i = 0; i < LANES * LANES; i++) after[i] = before[i % LANES * LANES + i / LANES];
+    for (i = 0; i < LANES; i++) x[i] = v_load(after + i * LANES);
+#endif
+}
+
 /* Both the processor and the operating system must support AVX2 and FMA. */
 #if defined(_MSC_VER) && defined(_M_X64)
 static CYTHON_INLINE int cpu_has_avx2(void) {

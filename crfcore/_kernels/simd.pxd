@@ -16,6 +16,7 @@ cdef extern from "simd.h" nogil:
     vec v_keep(vec y, vec x, vec limit)  # y where x > limit, else 0
     int v_reaching(vec x, vec limit)  # bit k is set where lane k has x >= limit
     vec v_to_exponent(vec x)  # moves the lowest bits into the exponent field
+    void v_transpose(vec* square)  # LANES vectors, in place
     real v_total(vec x)
     real v_largest(vec x)
 

@@ -1,7 +1,7 @@
 """What runs on the driver: a bag's partitions on the workers, and the likelihood as a sum over them."""
 
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 from uuid import uuid4
@@ -17,9 +17,11 @@ from crfcore.distributed.names import ids_in
 from crfcore.distributed.worker import Summary, Term, Vocabulary
 from crfcore.features.extractor import Extractor
 from crfcore.features.inputs import token_input
+from crfcore.features.rows import SparseRows
 from crfcore.features.strings import StringTable
 from crfcore.features.template import Template
 from crfcore.lattice.batch import kernels_for
+from crfcore.models.crf.curvature import joint_root
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.parameters import Layout
 from crfcore.models.labels import LabelEncoder
@@ -139,9 +141,12 @@ class ClusterLikelihood:
             data.submit(Term, index, shared, workers=homes.get(index), allow_other_workers=index in homes)
             for index in data.parts
         ]
-        dtypes, noises = zip(*self.client.gather(self.client.map(Term.precision, self.terms)), strict=True)
+        dtypes, noises, have_roots = zip(
+            *self.client.gather(self.client.map(Term.traits, self.terms)), strict=True
+        )
         self.dtype: Any = np.float32 if np.float32 in dtypes and not len(layout.edge.labels) else np.float64
-        self.noise = float(sum(noises))
+        self.noise, self.has_root = float(sum(noises)), all(have_roots) and not len(layout.edge.labels)
+        self.n_tokens = sum(summary.n_tokens for summary in data.summaries.values())
 
     def value_sizes(self) -> Floats:
         """As for local data; a weight takes its largest size in any partition."""
@@ -172,6 +177,14 @@ class ClusterLikelihood:
             for gradient in gradients:
                 total[: self.size] += gradient
         return sum(losses), total
+
+    def hessian_root(self, w: Floats) -> SparseRows:
+        point = send(self.client, w)
+
+        def roots_of(terms: Sequence[Future]) -> list[SparseRows]:
+            return self.client.gather([self.client.submit(Term.hessian_root, term, point) for term in terms])
+
+        return joint_root(self.terms, self.n_tokens, roots_of)
 
     def _by_worker(self) -> dict[str | None, list[Future]]:
         """The terms, by where they are now. Dask rebuilds those of a lost worker on the others."""

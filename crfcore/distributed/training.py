@@ -8,7 +8,7 @@ import numpy as np
 from dask.bag import Bag
 from distributed import Client, get_client
 
-from crfcore._arrays import Bools, Floats
+from crfcore._arrays import Bools, Floats, tally
 from crfcore._threads import Pool
 from crfcore.distributed import worker
 from crfcore.distributed.driver import ClusterLikelihood, Partitions, send
@@ -22,8 +22,7 @@ from crfcore.models.base import Sequences
 from crfcore.models.crf import settings
 from crfcore.models.crf.data import TrainingData
 from crfcore.models.crf.parameters import Counts, Layout
-from crfcore.models.crf.scaling import scales
-from crfcore.models.crf.training import Callback, Trainer, Training, quasi_newton
+from crfcore.models.crf.training import Callback, Trainer, Training
 from crfcore.schemes.detection import MAX_ILL_FORMED
 
 
@@ -44,7 +43,8 @@ def fit(
     if not isinstance(crf, CRF):
         raise TypeError(f"only a crfcore.CRF can be trained on a cluster, not {crf!r:.60}")
     check_bag(bag, "(sequence, labels) pairs")
-    dev, training = dev_pair(X_dev, y_dev), ClusterTraining(**vars(crf._training()))
+    dev = dev_pair(X_dev, y_dev)
+    training = ClusterTraining(**vars(crf._training(dev, callback)))
     if training.algorithm != "lbfgs":
         raise ValueError(
             f'a cluster needs algorithm="lbfgs": {training.algorithm} takes one sequence at a time'
@@ -56,11 +56,8 @@ def fit(
             )
     if crf.template is not None and not isinstance(crf.template, Template):
         raise TypeError(f"template must be a Template, not {crf.template!r:.60}")
-    if training.patience is not None and dev is None:
-        raise ValueError("early_stopping needs X_dev and y_dev")
     if isinstance(X_dev, Bag) or isinstance(y_dev, Bag):
         raise TypeError("X_dev and y_dev are scored in this process: pass lists, not bags")
-    training.on_iteration = callback
     client = client or _current_client()
 
     def read() -> TrainingData:
@@ -110,7 +107,7 @@ class ClusterTraining(Training):
 
     def _trainer(self, dataset: Any, layout: Layout, w: Floats, frequencies: Floats, pool: Pool) -> Trainer:
         loss = ClusterLikelihood(dataset, layout)
-        return quasi_newton(loss, w, scales(frequencies, loss.value_sizes()), self.settings, pool)
+        return self._quasi_newton(loss, w, frequencies, loss.value_sizes(), pool)
 
 
 def _total(censuses: Iterable[Census]) -> Census:
@@ -129,8 +126,6 @@ def _size(census: Census) -> int:
 
 def _added(censuses: list[Census]) -> Census:
     def add(counts: tuple[Counts, ...]) -> Counts:
-        keys, frequencies = map(np.concatenate, zip(*counts, strict=True))
-        keys, inverse = np.unique(keys, return_inverse=True)
-        return Counts(keys, np.bincount(inverse, frequencies, len(keys)).astype(np.float64, copy=False))
+        return Counts(*tally(*map(np.concatenate, zip(*counts, strict=True))))
 
     return Census(*map(add, zip(*censuses, strict=True)))

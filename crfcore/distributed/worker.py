@@ -11,15 +11,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crfcore._arrays import Bools, Floats, Ints, offsets_of
+from crfcore._arrays import Bools, Floats, Ints, offsets_of, spread
 from crfcore._threads import Pool
 from crfcore.distributed.names import ids_in
 from crfcore.features.columns import Columns
 from crfcore.features.extractor import Extractor, extract
 from crfcore.features.inputs import Input, length_of, read_into
+from crfcore.features.rows import SparseRows
 from crfcore.features.strings import StringTable
 from crfcore.features.template import Template
-from crfcore.models.crf.likelihood import Dataset, Likelihood
+from crfcore.models.crf.dataset import Dataset
+from crfcore.models.crf.likelihood import Likelihood
 from crfcore.models.crf.parameters import Counts, Layout, Pairs, count_features
 from crfcore.models.crf.scaling import value_sizes
 from crfcore.models.labels import Label, LabelEncoder, Targets, aligned
@@ -176,14 +178,21 @@ class Term:
         large = np.flatnonzero(sizes[0] > 1)
         return self.places[large], sizes[:, large]
 
-    def precision(self) -> tuple[Any, float]:
-        return self.likelihood.dtype, self.likelihood.noise
+    def traits(self) -> tuple[Any, float, bool]:
+        return self.likelihood.dtype, self.likelihood.noise, self.likelihood.has_root
 
     def __call__(self, w: Floats) -> tuple[float, Floats]:
+        loss, gradient = self.likelihood(self._own(w))
+        return loss, gradient[: len(self.places)]
+
+    def hessian_root(self, w: Floats) -> SparseRows:
+        root = self.likelihood.hessian_root(self._own(w))
+        return root._replace(ids=self.places[root.ids].astype(np.int32))
+
+    def _own(self, w: Floats) -> Floats:
         if w.dtype == np.float64 and self.likelihood.dtype == np.float32:
             self.likelihood.use_float64()
-        loss, gradient = self.likelihood(w[self.places].astype(self.likelihood.dtype, copy=False))
-        return loss, gradient[: len(self.places)]
+        return w[self.places].astype(self.likelihood.dtype, copy=False)
 
     def __getstate__(self) -> dict[str, Any]:
         """Dask may move a term, or spill it to disk; its compiled form is then built again."""
@@ -208,9 +217,8 @@ def _take(pairs: Pairs, attributes: Ints) -> tuple[Pairs, Ints]:
     """The pairs of some attributes, and the place of each among all pairs."""
     starts = pairs.offsets[attributes]
     sizes = pairs.offsets[attributes + 1] - starts
-    offsets = offsets_of(sizes)
-    places = np.repeat(starts - offsets[:-1], sizes) + np.arange(offsets[-1])
-    return Pairs(offsets, pairs.labels[places]), places
+    places = spread(starts, sizes)
+    return Pairs(offsets_of(sizes), pairs.labels[places]), places
 
 
 def _size_of(data: Dataset) -> int:

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from numbers import Real
 from typing import Any, Self
 
+import numpy as np
+
 from crfcore.estimators import trainer_classes
 from crfcore.estimators.base import SequenceLabeller, dev_pair
 from crfcore.estimators.crfsuite_file import CRFsuiteFileLabeller
@@ -155,10 +157,8 @@ class CRF(CRFsuiteFileLabeller):
         In y, None leaves a token unlabelled and a set narrows it to those labels. The development set is
         scored after each iteration, and `callback` is then called with that iteration's log entry.
         """
-        dev, training = dev_pair(X_dev, y_dev), self._training()
-        if training.patience is not None and dev is None:
-            raise ValueError("early_stopping needs X_dev and y_dev")
-        training.on_iteration = callback
+        dev = dev_pair(X_dev, y_dev)
+        training = self._training(dev, callback)
         path, params = self._path, {name: getattr(self, name) for name in settings.NAMES}
         trainer = trainer_classes.create(self.trainer_cls, self.algorithm, params, self.verbose)
         if not trainer_classes.only_watches(trainer):
@@ -176,13 +176,16 @@ class CRF(CRFsuiteFileLabeller):
         model = trainer._run(training, read, dev, path or "", -1 if dev is None else 1)
         return self._adopt(model, trainer.logparser, path)
 
-    def _training(self) -> Training:
+    def _training(self, dev: object, callback: Callback | None) -> Training:
         algorithm = settings.check_algorithm(self.algorithm)
-        patience = PATIENCE if self.early_stopping is True else self.early_stopping or None
+        is_flag = isinstance(self.early_stopping, bool | np.bool_)
+        patience = PATIENCE if is_flag and self.early_stopping else self.early_stopping or None
         if patience is not None and not (isinstance(patience, Real) and patience >= 1):
             raise ValueError(
                 f"early_stopping must be True, False or a number of iterations, not {patience!r}"
             )
+        if patience is not None and dev is None:
+            raise ValueError("early_stopping needs X_dev and y_dev")
         return Training(
             algorithm,
             settings.resolve(algorithm, {name: getattr(self, name) for name in sorted(settings.NAMES)}),
@@ -192,6 +195,7 @@ class CRF(CRFsuiteFileLabeller):
             patience=patience,
             n_jobs=self.n_jobs,
             random_state=self.random_state,
+            on_iteration=callback,
         )
 
     def explain(self, xseq: Any, top: int | None = 10, *, allowed: Allowed = None) -> list[Explanation]:

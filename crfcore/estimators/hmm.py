@@ -14,7 +14,8 @@ from crfcore.models.base import Allowed, Sequences
 from crfcore.models.hmm import conversion
 from crfcore.models.hmm.symbols import Symbol
 from crfcore.models.hmm.training import Callback, Training
-from crfcore.models.labels import Label, sequence_weights
+from crfcore.models.labels import Label
+from crfcore.models.sample_weights import check_count, sequence_weights
 from crfcore.optimize.log import TrainingLog
 from crfcore.optimize.seeding import generator
 
@@ -155,8 +156,7 @@ class HMM(SequenceLabeller):
         scores, weights = self.log_likelihood(X), sequence_weights(sample_weight)
         if weights is None:
             return float(scores.sum())
-        if len(weights) != len(scores):
-            raise ValueError(f"sample_weight has {len(weights)} numbers, but X has {len(scores)} sequences")
+        check_count(weights, len(scores))
         return float((weights * np.where(weights > 0, scores, 0)).sum())
 
     def sample(self, lengths: int | Iterable[int], random_state: Any = None) -> tuple[list[Any], list[Any]]:

@@ -1,12 +1,12 @@
 """Labels, partial labels and constraints, as ids."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from crfcore._arrays import Bools, Floats, Ints, locate, offsets_of, split
+from crfcore._arrays import Bools, Ints, locate, offsets_of, split
 from crfcore.features.inputs import Input, as_sequence, check_batch, length_of
 from crfcore.schemes.flat import UNLABELLED, LabelIds
 
@@ -146,22 +146,6 @@ def labelled_only(y: Iterable[Any], predicted: list[list[Label]]) -> list[list[l
     bounds = np.searchsorted(known, offsets_of(map(len, rows)))
     columns = np.array(encoder.labels, object)[ids[known]], np.array(guesses, object)[known]
     return [split(column.tolist(), bounds) for column in columns]
-
-
-def sequence_weights(sample_weight: Any) -> Floats | None:
-    if sample_weight is None:
-        return None
-    weights = np.array(
-        sample_weight if isinstance(sample_weight, Sequence | np.ndarray) else list(sample_weight), float
-    )
-    if weights.ndim != 1:
-        raise ValueError("sample_weight must have one number for each sequence")
-    bad = ~((weights >= 0) & (weights < np.inf))
-    if bad.any():
-        raise ValueError(
-            f"sample_weight[{bad.argmax()}] is {weights[bad][0]}; it must be finite and at least 0"
-        )
-    return weights
 
 
 def require_labelled(targets: Targets, offsets: Ints, reason: str) -> None:

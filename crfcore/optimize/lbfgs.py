@@ -1,7 +1,7 @@
 """L-BFGS, and OWL-QN where c1 > 0, for F(w) = loss(w) + c1 |w| + c2 |w|^2."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -9,10 +9,14 @@ import numpy as np
 from crfcore._arrays import Floats
 from crfcore._threads import Pool
 from crfcore.lattice.batch import kernels_for
+from crfcore.optimize.history import History
 from crfcore.optimize.line_search import Trial, armijo, wolfe
+from crfcore.optimize.preconditioner import Preconditioner
 
 GROWTH = 2.5  # a first trial is at most this many times as long as the step before
-BOLDNESS = 1.4  # the usual initial Hessian is too cautious for the many weights of rare features
+FINEST = 1e-3  # the least progress that float32 gradients show, as a share of the noise in the loss
+FEWEST_PRECONDITIONED = 5  # iterations; fewer would not repay the preconditioner
+HISTORY_SIZE = 1_800_000  # weights times pairs: a longer history saves iterations while it stays in the cache
 BLOCKS_FOR_A_THREAD = 8  # fewer are not worth a hand-off
 
 
@@ -38,51 +42,18 @@ class Settings(NamedTuple):
     max_linesearch: int
 
 
-class History:
-    """The inner products among the latest pairs (s, y) and the gradient v. One slot is spare, for trials."""
-
-    def __init__(self, n_pairs: int) -> None:
-        self.n_slots = n_pairs + 1
-        self.order: list[int] = []  # of slots, oldest first
-        self.spare = 0
-        self.sy, self.yy = np.zeros((2, self.n_slots, self.n_slots))
-        self.sv, self.yv = np.zeros((2, self.n_slots))
-
-    @property
-    def n_used(self) -> int:
-        return len(self.order) + 1
-
-    def update(self, products: Floats) -> None:
-        """Take in the accepted trial's pair, unless it shows no curvature."""
-        n, new = self.n_used, self.spare
-        sy, self.sv[:n], yy, self.yv[:n] = products[: 4 * n].reshape(n, 4).T
-        if 0 < sy[new] < math.inf and 0 < yy[new] < math.inf:
-            self.sy[:n, new], self.yy[:n, new], self.yy[new, :n] = sy, yy, yy
-            self.order.append(new)
-            self.spare = self.order.pop(0) if n == self.n_slots else n
-
-    def two_loop(self) -> tuple[Floats, float]:
-        """H v, as coefficients of the rows s, y, s, y, ... and of v itself."""
-        order = self.order
-        if not order:
-            return np.zeros(0), 1.0
-        sy, alpha, beta = self.sy[np.ix_(order, order)], self.sv[order], np.zeros(len(order))
-        for i in reversed(range(len(order))):
-            alpha[i] /= sy[i, i]
-            alpha[:i] -= alpha[i] * sy[:i, i]
-        gamma = BOLDNESS * sy[-1, -1] / self.yy[order[-1], order[-1]]
-        yr = gamma * (self.yv[order] - (self.yy[np.ix_(order, order)] * alpha).sum(1))
-        for i in range(len(order)):
-            beta[i] = alpha[i] - yr[i] / sy[i, i]
-            yr[i + 1 :] += beta[i] * sy[i, i + 1 :]
-        coefficients = np.zeros((max(order) + 1, 2))
-        coefficients[order, 0], coefficients[order, 1] = beta, -gamma * alpha
-        return coefficients.ravel(), gamma
+def settings_for(parameters: Mapping[str, Any], n_weights: int) -> Settings:
+    """With num_memories=0, the length of the history suits the number of weights."""
+    settings = Settings(*(parameters[name] for name in Settings._fields))
+    return settings._replace(
+        num_memories=settings.num_memories or min(max(HISTORY_SIZE // (n_weights + 1), 6), 12)
+    )
 
 
 class LBFGS:
     """Iterating runs the optimiser, and yields each iteration's log entry. `scale` has a factor for each
-    weight: its square shapes the initial inverse Hessian.
+    weight: its square shapes the initial inverse Hessian. After `n_plain` iterations, `precondition` may give
+    a better one for the weights then reached, and the history starts again.
 
     A float32 loss is changed to float64 as soon as its rounding could matter.
     """
@@ -94,10 +65,22 @@ class LBFGS:
     _promise: float  # the fall that the latest direction predicts
     _sums: Floats
 
-    def __init__(self, loss: Loss, w: Floats, scale: Floats, settings: Settings, pool: Pool) -> None:
+    def __init__(
+        self,
+        loss: Loss,
+        w: Floats,
+        scale: Floats,
+        settings: Settings,
+        pool: Pool,
+        precondition: Callable[[Floats], Preconditioner | None] | None = None,
+        n_plain: int = 0,
+    ) -> None:
         self.loss, self.settings, self.pool, self.size = loss, settings, pool, len(w)
         self.stop_reason: str | None = None
         self._scale, self._initial = scale.astype(np.float32), w
+        too_late = 0 < settings.max_iterations < n_plain + FEWEST_PRECONDITIONED
+        self._precondition, self._n_plain = None if too_late else precondition, n_plain
+        self._preconditioner: Preconditioner | None = None
 
     @property
     def w(self) -> Floats:
@@ -105,22 +88,24 @@ class LBFGS:
         return np.asarray(self._vectors.w)[: self.size]
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        self._start(self._initial)  # only now, so that it reuses the memory that the caller has freed
+        self._start(self._initial, 0)  # only now, so that it reuses the memory that the caller has freed
         del self._initial
-        values = [self.value]
+        values, may_foresee = [self.value], self.loss.dtype == np.float32 and not self.settings.c1
         while (reason := self._reason_to_stop(values)) is None:
+            if self._precondition is not None and len(values) > self._n_plain:
+                self._start(self.w.copy(), len(values) - 1)
             self._n_trials, self._promise = 0, math.inf
             trial = self._search() if self._precise_enough(values) else None
+            if may_foresee and self._delta_is_certain():
+                reason = "delta"
+                break
             if trial is None:
                 if self.loss.dtype == np.float32:
-                    if self._history.order and self._delta_is_certain():
-                        reason = "delta"
-                        break
                     self.loss.use_float64()
                 elif not self._history.order:
                     reason = self._stalled(values)
                     break
-                self._start(self.w.copy())
+                self._start(self.w.copy(), len(values) - 1)
                 continue
             self._accept(trial)
             values.append(trial.value)
@@ -146,12 +131,13 @@ class LBFGS:
         if self.loss.dtype == np.float64:
             return True
         progress = values[-11] - values[-1] if len(values) > 10 else math.inf
-        return self.loss.noise < min(1e-6 * self.value, progress)
+        return self.loss.noise < min(1e-6 * self.value, progress / FINEST)
 
     def _delta_is_certain(self) -> bool:
         """Whether a period of steps ten times as good as the last one promised would still end training."""
         settings = self.settings
-        return 0 < 10 * settings.period * self._promise < settings.delta * self.value
+        bound = 10 * settings.period * self._promise
+        return len(self._history.order) > 2 and 0 < bound < settings.delta * self.value
 
     def _stalled(self, values: list[float]) -> str:
         """Why not even the steepest descent finds a lower value."""
@@ -159,11 +145,17 @@ class LBFGS:
         settled = len(values) > 10 and values[-4] - values[-1] < 1e-11 * self.value
         return "precision" if flat or settled else "line_search"
 
-    def _start(self, w: Floats) -> None:
+    def _start(self, w: Floats, n_done: int) -> None:
         """Evaluate `w`, and begin with no history."""
         kernels, settings = kernels_for(self.loss.dtype), self.settings
-        self._column, self._history, self._n_trials = kernels.Sum, History(settings.num_memories), 0
         self._vectors: Any = None  # free the old ones first
+        if self._precondition is not None and n_done >= self._n_plain:
+            self._preconditioner = self._precondition(w.astype(self.loss.dtype, copy=False))
+            self._precondition = None
+        if self._preconditioner is not None:
+            self._scale = self._preconditioner.scale
+        self._column, self._n_trials = kernels.Sum, 0
+        self._history = History(settings.num_memories, self._preconditioner)
         self._vectors = kernels.QuasiNewtonVectors(
             w, self._scale, self._history.n_slots, settings.c1, settings.c2
         )
@@ -173,33 +165,39 @@ class LBFGS:
         trial = self._try(0)
         if self.loss.dtype == np.float32 and not math.isfinite(trial.value + trial.slope):
             self.loss.use_float64()
-            return self._start(w)
+            return self._start(w, n_done)
         self._accept(trial)
         if not math.isfinite(self.value + self._gradient_norm):
             raise ValueError("the loss overflows: feature values or sample weights are too large")
 
     def _search(self) -> Trial | None:
-        coefficients, gamma = self._history.two_loop()
-        settings, vectors, size = self.settings, self._vectors, 1.0
-        if not self._history.order:  # a first step of length 1 or less
-            gamma = 1 / (self._gradient_norm * float(self._scale.max()) ** 2)
+        settings, vectors, history = self.settings, self._vectors, self._history
 
-        def full_step(first: int, last: int) -> None:
-            vectors.combine(first, last, coefficients, gamma)
-            vectors.step(first, last, size)
+        def aim(first_gamma: float = 1) -> None:
+            direction = history.two_loop(first_gamma)
 
-        self._run(full_step)
-        scaled_length = math.sqrt(gamma * abs(self._sums[self._column.SLOPE]))
-        if not self._history.order and 0 < scaled_length < 1e-3:  # huge feature values filled the norm
-            gamma *= 0.1 / scaled_length
+            def full_step(first: int, last: int) -> None:
+                vectors.combine(first, last, *direction, history.places)
+                vectors.step(first, last, 1)
+
             self._run(full_step)
+
+        if history.order:
+            aim()
+        elif self._preconditioner is not None:
+            aim(1 / self._preconditioner.tau)
+        else:  # a first step of length 1 or less
+            aim(gamma := 1 / (self._gradient_norm * float(self._scale.max()) ** 2))
+            scaled_length = math.sqrt(gamma * abs(self._sums[self._column.SLOPE]))
+            if 0 < scaled_length < 1e-3:  # huge feature values filled the norm
+                aim(gamma * 0.1 / scaled_length)
         start = Trial(0, self.value, float(self._sums[self._column.SLOPE]), 0)
         self._promise = -start.slope
-        if not self._promise > (3 * self.loss.noise if self.loss.dtype == np.float32 else 0):
+        if not self._promise > (FINEST * self.loss.noise if self.loss.dtype == np.float32 else 0):
             return None
         # Where the loss is nearly linear, the model proposes a huge step, and the search would be long.
         length = math.sqrt(self._sums[self._column.STEP_SQUARES])
-        first = self._try(self._reach / length) if length > self._reach else self._measure(size)
+        first = self._try(self._reach / length) if length > self._reach else self._measure(1.0)
         if settings.c1:
             trial = armijo(self._try, start, first, settings.max_linesearch)
         else:
@@ -224,11 +222,19 @@ class LBFGS:
         sums = self._sums[: column.PRODUCTS].tolist()
         value = loss + settings.c1 * sums[column.ABSOLUTES] + settings.c2 * sums[column.SQUARES]
         value = value if math.isfinite(value) else math.inf
+        if size and self.loss.dtype == np.float32:
+            # A change that rounding could hide is known better from the slopes at both ends of the step.
+            change = sums[column.CHANGE] + self._sums[column.PRODUCTS + 4 * history.spare] / 2
+            if max(abs(change), abs(value - self.value)) < 10 * self.loss.noise:
+                value = self.value + float(change)
         return Trial(size, value, sums[column.TRIAL_SLOPE], sums[column.CHANGE])
 
     def _accept(self, trial: Trial) -> None:
         self._vectors.accept()
-        self._history.update(self._sums[self._column.PRODUCTS :])
+        history = self._history
+        history.update(
+            self._sums[self._column.PRODUCTS :], self._vectors.gather(history.places, history.spare)
+        )
         self.value = trial.value
         self._norm = math.sqrt(self._sums[self._column.SQUARES])
         self._gradient_norm = math.sqrt(self._sums[self._column.GRADIENT_SQUARES])

@@ -40,21 +40,9 @@ class SGD(OnlineTrainer):
             yield {**entry, "learning_rate": self.learner.eta}
         self.w = best
 
-    def anneal(self, rates: Floats, limit: float) -> Floats:
-        """The weights after a pass at each rate; the starting weights if a pass loses more than `limit`."""
-        for rate in rates:
-            self.learner.start(rate, self._decay)
-            if self.visit(self.random.permutation(self.problem.visits), learn=True, limit=limit) > limit:
-                return self.w
-        return self.learner.weights()
-
-    @property
-    def _decay(self) -> float:
-        return 2 * self.settings["c2"] / self.problem.unit / len(self.problem.visits)
-
     def _start(self, eta0: float) -> None:
         self.learner.set_weights(self.w)
-        self.learner.start(eta0, self._decay)
+        self.learner.start(eta0, 2 * self.settings["c2"] / self.problem.unit / len(self.problem.visits))
 
     def _calibrate(self) -> float:
         """The rate whose pass over a sample has the lowest loss.

@@ -13,7 +13,7 @@ from crfcore.features.extractor import Extractor
 from crfcore.features.rows import Rows, SparseRows
 from crfcore.features.strings import StringTable
 from crfcore.models.crf.data import TrainingData
-from crfcore.models.crf.likelihood import Dataset
+from crfcore.models.crf.dataset import Dataset
 from crfcore.models.labels import LabelEncoder
 
 

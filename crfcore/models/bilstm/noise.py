@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crfcore._arrays import Ints, offsets_of
+from crfcore._arrays import Ints, offsets_of, spread
 from crfcore.models.bilstm.vocabulary import UNKNOWN, Inputs, Text
 from crfcore.schemes import Grammar
 
@@ -49,5 +49,4 @@ class EntitySwap:
         first, last = self.peers
         pieces[self.entities[chosen]] = self.entities[random.integers(first[chosen], last[chosen])]
         sizes = np.diff(self.cuts)[pieces]
-        cuts = offsets_of(sizes)
-        return np.arange(cuts[-1]) + np.repeat(self.cuts[pieces] - cuts[:-1], sizes), cuts[self.first_pieces]
+        return spread(self.cuts[pieces], sizes), offsets_of(sizes)[self.first_pieces]

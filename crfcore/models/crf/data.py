@@ -9,10 +9,11 @@ from crfcore._arrays import Bools
 from crfcore.features.extractor import Extractor, extract
 from crfcore.features.inputs import length_of
 from crfcore.features.template import Template
-from crfcore.models.crf.likelihood import Dataset
+from crfcore.models.crf.dataset import Dataset
 from crfcore.models.crf.model import CRFModel
-from crfcore.models.labels import Label, LabelEncoder, aligned, sequence_weights
+from crfcore.models.labels import Label, LabelEncoder, aligned
 from crfcore.models.limits import check_lengths
+from crfcore.models.sample_weights import check_count, sequence_weights
 
 
 class TrainingData(NamedTuple):
@@ -46,8 +47,7 @@ def read(
         rows = extractor.encode(sequences, grow=True)
     if not rows.offsets[-1]:
         raise ValueError("there is nothing to train on: X has no sequences, or only empty ones")
-    if weights is not None and len(weights) != len(label_rows):
-        raise ValueError(f"sample_weight has {len(weights)} numbers, but X has {len(label_rows)} sequences")
+    check_count(weights, len(label_rows))
     encoder = LabelEncoder(previous.labels if previous else ())
     targets = encoder.targets(label_rows)
     if not encoder.labels:

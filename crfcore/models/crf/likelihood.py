@@ -1,170 +1,25 @@
-"""The CRF's negative log-likelihood and its gradient, as a sum over shards of sequences.
-
-    loss = sum over sequences of weight * (log Z - the score of the gold path)
-    gradient = expected feature values - their values on the gold path
-
-With partial labels, the gold path gives way to all the paths that agree with the labels.
-"""
+"""The CRF's loss as a sum over shards, which threads share out."""
 
 from collections.abc import Callable
 from threading import Lock
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from crfcore._arrays import Floats, Ints, followers, partition
+from crfcore._arrays import Floats, partition
 from crfcore._threads import Pool
-from crfcore.features.rows import Rows
-from crfcore.lattice.batch import Batch, kernels_for, pad, prepare
-from crfcore.models.crf.design import compile_design
+from crfcore.features.rows import SparseRows
+from crfcore.lattice.batch import kernels_for, pad, prepare
+from crfcore.models.crf.curvature import joint_root, shard_roots
+from crfcore.models.crf.dataset import Dataset
 from crfcore.models.crf.parameters import Layout
-from crfcore.models.labels import Targets
-from crfcore.models.limits import check_steps
-
-if TYPE_CHECKING:
-    from crfcore._kernels.interface import Transitions
+from crfcore.models.crf.shard import Point, Shard
 
 SHARD_SCORES = 500_000  # about how many a shard has: its tables then stay near the core
 SMALLEST_SHARD = 2000  # tokens
 MAX_LANES = 16
-KEPT_EDGE_ENTRIES = 256  # for each token
 LONGEST_IN_FLOAT32 = 10_000  # tokens; rounding builds up along a sequence
 NOISE = 4e-9  # what float32 does to the loss, for each token
-
-
-class Dataset(NamedTuple):
-    rows: Rows
-    targets: Targets
-    weights: Floats | None  # by sequence
-    dense_ids: Ints  # the attribute of each dense column
-
-    def slice(self, first: int, last: int) -> "Dataset":
-        targets = self.targets.slice(int(self.rows.offsets[first]), int(self.rows.offsets[last]))
-        weights = None if self.weights is None else self.weights[first:last]
-        return Dataset(self.rows.slice(first, last), targets, weights, self.dense_ids)
-
-
-class Point(NamedTuple):
-    """A weight vector, in the forms that all shards read."""
-
-    state: Floats
-    edge: Floats
-    edge_places: Ints  # of those weights in a padded transition matrix
-    transitions: "Transitions"
-    rounded_transitions: Floats
-    dense: Floats | None  # (D, padded labels)
-
-
-class Design(NamedTuple):
-    """The lists that the kernels' DesignMatrix runs; its source explains them."""
-
-    width: int
-    n_common: int
-    n_common_entries: int  # these come first
-    indices: Ints
-    cells: Ints
-    tokens: Ints  # in the order of visit
-    n_uses: Ints  # in that order too
-    uses: Ints
-    entry_values: Floats | None
-    use_values: Floats | None
-
-    def with_width(self, width: int) -> "Design":
-        if width == self.width:
-            return self
-        return self._replace(width=width, cells=self.cells // self.width * width + self.cells % self.width)
-
-
-class Shard:
-    def __init__(self, data: Dataset, layout: Layout, dtype: Any) -> None:
-        rows, n_labels, width = data.rows, layout.n_labels, kernels_for(dtype).padded(layout.n_labels)
-        self.offsets, self.labels, self.weights, self.layout = (
-            rows.offsets,
-            data.targets.ids,
-            data.weights,
-            layout,
-        )
-        self.token_weights = None if data.weights is None else np.repeat(data.weights, np.diff(rows.offsets))
-        sparse = rows.sparse.simplified()
-        self._design, self._dense = Design(*compile_design(*sparse, *layout.state, width)), rows.dense
-        self.set_dtype(dtype)
-
-        self._edges = self.kinds = None
-        if len(layout.edge.labels):  # always float64
-            has_weights = layout.edge.offsets[sparse.ids + 1] > layout.edge.offsets[sparse.ids]
-            distinct, self.kinds = sparse.select(has_weights).distinct()
-            check_steps(len(distinct.offsets) - 1, n_labels, rows.offsets)
-            self._edge_rows = distinct
-
-        self.allowed = data.targets.mask(n_labels) if data.targets.n_partial else None
-        if self.allowed is None:
-            later = followers(rows.offsets)
-            kinds = 0 if self.kinds is None else self.kinds[later].astype(np.int64)
-            steps = (kinds * n_labels + self.labels[later - 1]) * n_labels + self.labels[later]
-            steps, inverse = np.unique(steps, return_inverse=True)
-            self.gold_steps = steps // n_labels**2, steps // n_labels % n_labels, steps % n_labels
-            self.gold_counts = np.bincount(
-                inverse, None if self.token_weights is None else self.token_weights[later]
-            )
-
-    def set_dtype(self, dtype: Any) -> None:
-        self.kernels = kernels_for(dtype)
-        self._design = self._design.with_width(self.kernels.padded(self.layout.n_labels))
-        self.states = self.kernels.DesignMatrix(self._design)
-        self.dense = None if self._dense is None else self._dense.astype(dtype, copy=False)
-
-    def edges(self, places: Ints) -> Any:
-        """The design of the edge attributes. A large one is compiled anew in each pass, to bound memory."""
-        if self._edges is not None:
-            return self._edges
-        size = self.layout.n_labels * self.states.width
-        design = Design(*compile_design(*self._edge_rows, self.layout.edge.offsets, places, size))
-        edges = self.kernels.DesignMatrix(design)
-        if len(design.cells) <= KEPT_EDGE_ENTRIES * len(self.labels):
-            self._edges = edges
-        return edges
-
-    def add_gradient(
-        self, point: Point, gradient: Floats, dense_gradient: Floats | None, table: Floats
-    ) -> float:
-        """Add this shard's gradient, and return its loss. `table` takes the scores, then their gradient."""
-        kernels, n_tokens, n_labels = self.kernels, len(self.labels), self.layout.n_labels
-        state_gradient, edge_gradient, transition_gradient = self.layout.split(gradient)
-        self.states.score(point.state, table)
-        if self.dense is not None:
-            kernels.multiply_add(table[:n_tokens], self.dense, point.dense)
-        transitions, step_scores = point.transitions, point.rounded_transitions
-        if self.kinds is not None:
-            edges = self.edges(point.edge_places)
-            edge_table = kernels.empty(edges.n_rows, edges.width)
-            edges.score(point.edge, edge_table)
-            step_scores = edge_table[: edges.n_tokens].reshape(edges.n_tokens, n_labels, -1)
-            step_scores[..., :n_labels] += transitions.matrices
-            transitions = prepare(step_scores[..., :n_labels], gradient.dtype)
-
-        batch = Batch(table[:n_tokens], self.offsets, transitions, self.kinds)
-        counts = batch.no_counts()
-        if self.allowed is None:
-            gold = kernels.gold_score(table, self.labels, self.token_weights)
-            gold += (step_scores[self.gold_steps] * self.gold_counts).sum()
-            counts[self.gold_steps] = -self.gold_counts
-            log_z = batch.forward_backward(self.weights, table, counts)
-            kernels.subtract_gold(table, self.labels, self.token_weights)
-        else:
-            agreeing = batch.restricted(self.allowed)
-            gold, log_z = 0, -agreeing.forward_backward(self.weights, agreeing.emissions, counts)
-            np.negative(counts, out=counts)
-            log_z += batch.forward_backward(self.weights, table, counts)
-            table[:n_tokens] -= agreeing.emissions
-
-        self.states.add_gradient(table, state_gradient)
-        if self.dense is not None:
-            kernels.multiply_add(dense_gradient, self.dense.T, table[:n_tokens])
-        if self.kinds is not None:
-            step_scores[:] = counts
-            edges.add_gradient(edge_table, edge_gradient)
-        transition_gradient += counts[..., :n_labels].sum(0).reshape(-1)[self.layout.transitions]
-        return float((log_z if self.weights is None else log_z * self.weights).sum() - gold)
 
 
 class Likelihood:
@@ -179,7 +34,8 @@ class Likelihood:
         n_tokens, lengths = int(rows.offsets[-1]), np.diff(rows.offsets)
         small = n_tokens < SMALLEST_SHARD
         dtype = np.float64 if small or has_edges or lengths.max() > LONGEST_IN_FLOAT32 else np.float32
-        self.layout, self.pool = layout, pool
+        self.layout, self.pool, self.n_tokens = layout, pool, n_tokens
+        self.has_root = not has_edges and rows.dense is None
         self.noise = NOISE * float(n_tokens if data.weights is None else (data.weights * lengths).sum())
 
         width = kernels_for(dtype).padded(n_labels)
@@ -226,10 +82,16 @@ class Likelihood:
 
     def __call__(self, w: Floats) -> tuple[float, Floats]:
         """The loss and its padded gradient, which the next call overwrites."""
-        state, edge, _ = self.layout.split(w)
+        state, edge, steps = self.layout.split(w)
         transitions = prepare(self.layout.transition_matrix(w), self.dtype)
         dense = None if self.dense_places is None else pad(state[self.dense_places], self.dtype)
-        point = Point(state, edge, self.edge_places, transitions, transitions.rounded_scores()[None], dense)
+        sparse = None
+        if any(shard.order is not None for shard in self.shards) and self.kernels.suits_sparse(steps):
+            kernel = self.kernels.SparseTransitions(self.layout.n_labels, self.layout.transitions, steps)
+            sparse = kernel, kernel.rounded_scores()[None]
+        point = Point(
+            state, edge, self.edge_places, transitions, transitions.rounded_scores()[None], sparse, dense
+        )
         self._total.fill(0)
         finished: dict[int, Floats] = {}
         n_added, lock = 0, Lock()
@@ -249,6 +111,10 @@ class Likelihood:
             return loss
 
         return sum(self.pool.map(run, range(len(self.lanes)))), self._total
+
+    def hessian_root(self, w: Floats) -> SparseRows:
+        """Only where `has_root`."""
+        return joint_root(self.shards, self.n_tokens, lambda shards: shard_roots(shards, w, self.pool))
 
     def _add_lane(self, shards: list[Shard], point: Point, gradient: Floats) -> float:
         table = _take(self._spare_tables, self._table)

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from crfcore._arrays import Floats
-from crfcore.models.crf.likelihood import LONGEST_IN_FLOAT32, SMALLEST_SHARD, Dataset
+from crfcore.models.crf.dataset import Dataset
+from crfcore.models.crf.likelihood import LONGEST_IN_FLOAT32, SMALLEST_SHARD
 from crfcore.models.crf.parameters import Layout
 from crfcore.models.labels import require_labelled
 from crfcore.optimize.arow import AROW

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crfcore._arrays import Bools, Floats, Ints, followers, offsets_of, owners
+from crfcore._arrays import Bools, Floats, Ints, followers, offsets_of, owners, tally
 from crfcore.features.rows import Rows, SparseRows
 from crfcore.features.sparse import count_pairs, kept_offsets
 from crfcore.schemes.flat import UNLABELLED
@@ -137,15 +137,13 @@ def count_features(
     later = later[(labels[later] != UNLABELLED) & (labels[later - 1] != UNLABELLED)]
     steps = np.full(len(labels), UNLABELLED, np.int32)
     steps[later] = labels[later - 1] * n_labels + labels[later]
-    seen, inverse = np.unique(steps[later], return_inverse=True)
-    frequencies = np.bincount(inverse, None if token_weights is None else token_weights[later])
     edge = Counts(np.empty(0, np.int64), np.empty(0))
     if is_edge.any():
         edge = Counts.of(
             rows.sparse.select(is_edge[rows.sparse.ids]), n_attributes, steps, size, token_weights
         )
     state = Counts.of(rows.sparse, n_attributes, labels, n_labels, token_weights)
-    return state, edge, Counts(seen.astype(np.int64), frequencies.astype(np.float64))
+    return state, edge, Counts(*tally(steps[later], None if token_weights is None else token_weights[later]))
 
 
 class Selection(NamedTuple):

@@ -7,7 +7,7 @@ slow that the stop rule ends training far from the optimum.
 import numpy as np
 
 from crfcore._arrays import Floats, owners
-from crfcore.models.crf.likelihood import Dataset
+from crfcore.models.crf.dataset import Dataset
 from crfcore.models.crf.parameters import Layout
 
 ORDINARY = 2  # values up to this size need no scaling
@@ -18,6 +18,11 @@ def scales(frequencies: Floats, sizes: Floats | None) -> Floats:
     """A scale for each weight: the one that would suit it if its values were of ordinary size."""
     size, divisor = (1, 1) if sizes is None else sizes
     return (0.1 * frequencies / divisor + 2) ** -0.22 / size
+
+
+def units(sizes: Floats | None, n_weights: int) -> Floats:
+    """The scales for the size of the values alone."""
+    return np.broadcast_to(np.float32(1), n_weights) if sizes is None else (1 / sizes[0]).astype(np.float32)
 
 
 def value_sizes(data: Dataset, layout: Layout) -> Floats | None:

@@ -1,5 +1,6 @@
 """Training a CRF: choose the weights, run a trainer, watch the development set."""
 
+import math
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -12,8 +13,8 @@ from crfcore._arrays import Bools, Floats
 from crfcore._threads import Pool
 from crfcore.models.crf import scaling
 from crfcore.models.crf.data import TrainingData, roles
-from crfcore.models.crf.head_start import head_start
-from crfcore.models.crf.likelihood import Dataset, Likelihood
+from crfcore.models.crf.dataset import Dataset
+from crfcore.models.crf.likelihood import Likelihood
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.online import online_trainer
 from crfcore.models.crf.parameters import Counts, Layout, Selection, count_features
@@ -21,9 +22,12 @@ from crfcore.models.development import DevelopmentLabels
 from crfcore.models.labels import aligned
 from crfcore.optimize import lbfgs
 from crfcore.optimize.log import TrainingLog
+from crfcore.optimize.preconditioner import Preconditioner
 from crfcore.schemes import check_gold
 
-HISTORY_SIZE = 1_800_000  # weights times pairs: a longer history saves iterations while it stays in the cache
+# Before the preconditioner is made, the model should make the kinds of mistake that the optimum does.
+PLAIN_ITERATIONS = 10
+PLAIN_ITERATIONS_WARM = 0
 Callback = Callable[[dict[str, Any]], object]
 
 
@@ -131,10 +135,23 @@ class Training:
     ) -> Trainer:
         if self.algorithm != "lbfgs":
             return online_trainer(self.algorithm, dataset, layout, w, self.settings, self.random_state)
-        if self.previous is None:
-            w = head_start(dataset, layout, w, self.settings)
-        scales = scaling.scales(frequencies, scaling.value_sizes(dataset, layout))
-        return quasi_newton(Likelihood(dataset, layout, pool), w, scales, self.settings, pool)
+        sizes = scaling.value_sizes(dataset, layout)
+        return self._quasi_newton(Likelihood(dataset, layout, pool), w, frequencies, sizes, pool)
+
+    def _quasi_newton(
+        self, loss: Any, w: Floats, frequencies: Floats, sizes: Floats | None, pool: Pool
+    ) -> Trainer:
+        units, c2 = scaling.units(sizes, len(w)), self.settings["c2"]
+
+        def precondition(w: Floats) -> Preconditioner | None:
+            # Its size grows with the data, so that making it takes about as long as a few passes.
+            return Preconditioner.of(loss.hessian_root(w), units, c2, math.isqrt(10 * loss.n_tokens))
+
+        return lbfgs.LBFGS(
+            *(loss, w, scaling.scales(frequencies, sizes), lbfgs.settings_for(self.settings, len(w)), pool),
+            precondition=precondition if loss.has_root else None,
+            n_plain=PLAIN_ITERATIONS if self.previous is None else PLAIN_ITERATIONS_WARM,
+        )
 
     def iterate(
         self, trainer: Trainer, log: TrainingLog, evaluate: Callable[[Floats], dict[str, Any]] | None
@@ -173,14 +190,6 @@ class Training:
         if best is None:
             best, log.objective = trainer.w.copy(), trainer.value
         return best
-
-
-def quasi_newton(loss: Any, w: Floats, scales: Floats, settings: dict[str, Any], pool: Pool) -> Trainer:
-    """L-BFGS, with a scale for each weight."""
-    chosen = lbfgs.Settings(*(settings[name] for name in lbfgs.Settings._fields))
-    if not chosen.num_memories:
-        chosen = chosen._replace(num_memories=min(max(HISTORY_SIZE // (len(w) + 1), 6), 12))
-    return lbfgs.LBFGS(loss, w, scales, chosen, pool)
 
 
 def _evaluator(model: CRFModel, X: Any, y: Any) -> Callable[[CRFModel], dict[str, Any]]:

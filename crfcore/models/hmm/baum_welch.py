@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crfcore._arrays import Bools, Floats, Ints, firsts, locate, offsets_of, owners, partition
+from crfcore._arrays import Bools, Floats, Ints, firsts, locate, offsets_of, owners, partition, spread
 from crfcore._kernels import float64 as kernels
 from crfcore._threads import Pool
 from crfcore.lattice.batch import Batch, pad, prepare
@@ -61,8 +61,7 @@ class Expectation:
         shards, numbers = [], np.empty(n_symbols, np.int32)
         for first, last in partition(bounds, 1 + int(bounds[-1]) // n_tokens):
             members, offsets = sequences[first:last], bounds[first : last + 1] - bounds[first]
-            shifts = np.repeat(data.offsets[members] - offsets[:-1], lengths[members])
-            tokens = shifts + np.arange(offsets[-1])
+            tokens = spread(data.offsets[members], lengths[members])
             symbols = data.symbols[tokens]
             few = n_symbols <= len(symbols)  # then counting is quicker than sorting
             alphabet = np.flatnonzero(np.bincount(symbols)) if few else np.unique(symbols)

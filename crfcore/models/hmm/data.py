@@ -10,7 +10,8 @@ from crfcore.models.base import Sequences
 from crfcore.models.hmm.model import HMMModel
 from crfcore.models.hmm.parameters import Tables, check_size, count
 from crfcore.models.hmm.symbols import Alphabet, read_alphabet, refuse_one_column
-from crfcore.models.labels import Label, LabelEncoder, Targets, aligned, sequence_weights
+from crfcore.models.labels import Label, LabelEncoder, Targets, aligned
+from crfcore.models.sample_weights import check_count, sequence_weights
 
 
 class TrainingData(NamedTuple):
@@ -47,11 +48,8 @@ def read(
     rows: list[Any] = []
     sequences = [as_sequence(s, i) for i, s in enumerate(X)] if y is None else list(aligned(X, y, rows))
     weights = sequence_weights(sample_weight)
+    check_count(weights, len(sequences))
     if weights is not None:
-        if len(weights) != len(sequences):
-            raise ValueError(
-                f"sample_weight has {len(weights)} numbers, but X has {len(sequences)} sequences"
-            )
         # A sequence of weight 0 must leave no symbol or label behind, yet keep its number for errors.
         sequences, rows = (
             [s if w else [] for s, w in zip(a, weights, strict=False)] for a in (sequences, rows)

@@ -1,0 +1,187 @@
+# Forward-backward for training where most transitions have no weight, and so the potential 1.
+#
+# Then M = 1 + S with a sparse S, and the products of forward_backward.pyx cost a term for each weight:
+#
+#     (a M)[j] = sum(a) + the sum over the weights (i, j) of a[i] S[i, j]
+#     (M v)[i] = sum(v) + the sum over the weights (i, j) of S[i, j] v[j]
+#
+# Those terms have no order that vectors could use, so each lane takes a sequence of its own.
+#
+# It needs no FLOOR and no log space, because it takes only scores within a range of WIDEST. A label that
+# SPARSE_CUTOFF drops then has a marginal under exp(SPARSE_CUTOFF + 2 WIDEST), which is under TOLERANCE.
+
+cdef real WIDEST = 18
+cdef real LOWEST = -6  # below this score, 1 + S would cancel
+cdef real SPARSE_CUTOFF = BY_PRECISION(-55, -250)
+
+
+cdef struct Step:
+    int32_t other  # the label at its other end
+    real excess  # S[i, j]
+
+
+cdef struct Abreast:
+    # Sequences that step through time together, longest first. Spare lanes have length 0.
+    real* rows[MOST_ABREAST]  # each one's emissions, which its marginals replace
+    Py_ssize_t[MOST_ABREAST] length
+    real[MOST_ABREAST] weight
+    Py_ssize_t width
+    wide* a  # by (t, label), after a row of zeros; the backward pass turns it into marginals
+    wide* e  # by (t, label): e[t] * r[t - 1]; the backward pass turns it into v
+    wide* r  # by t
+    wide* maxima
+    real* spare  # a row of zeros for lanes that have ended, and a row for them to write to
+    vec* pairs  # for each weight (i, j), the sum of a[t - 1, i] v[t, j]
+
+
+cdef inline void exchange(const Abreast* group, Py_ssize_t t, wide* columns, bint to_rows) noexcept nogil:
+    cdef real* rows[MOST_ABREAST]
+    cdef real* spare = group.spare + to_rows * group.width
+    cdef Py_ssize_t s
+    for s in range(2 * LANES):
+        rows[s] = group.rows[s] + t * group.width if t < group.length[s] else spare
+    transpose(columns, rows, group.width, to_rows)
+
+
+cdef inline wide exponentiate_abreast(wide* e, Py_ssize_t n_labels, wide factor) noexcept nogil:
+    # e = exp(e - its maximum) * factor; returns the maximum.
+    cdef Py_ssize_t j
+    cdef wide top = e[0]
+    for j in range(1, n_labels):
+        top = both(v_max(top.low, e[j].low), v_max(top.high, e[j].high))
+    for j in range(n_labels):
+        e[j].low = v_mul(v_exp(v_sub(e[j].low, top.low), SPARSE_CUTOFF), factor.low)
+        e[j].high = v_mul(v_exp(v_sub(e[j].high, top.high), SPARSE_CUTOFF), factor.high)
+    return top
+
+
+def suits_sparse(scores):
+    """Whether SparseTransitions can take these scores."""
+    lowest = scores.min(initial=0)
+    return lowest >= LOWEST and scores.max(initial=0) - lowest <= WIDEST
+
+
+@cython.final
+cdef class SparseTransitions:
+    """Transitions that score 0, but for the `steps` (each from * n_labels + to, ascending) with `scores`."""
+
+    cdef Arena arena
+    cdef Py_ssize_t n_labels, n_steps
+    cdef const int64_t[::1] cells  # of the steps in a padded matrix
+    cdef const real[::1] excess
+    cdef Step* leaving  # by the label that they leave
+    cdef Step* entering
+    cdef const int64_t[::1] leaving_ends, entering_ends
+
+    def __init__(self, Py_ssize_t n_labels, steps, scores):
+        sources, targets = np.divmod(steps.astype(np.int64), n_labels)
+        cdef const int64_t[::1] i = sources, j = targets
+        cdef const int64_t[::1] order = np.argsort(targets, kind="stable").astype(np.int64)
+        cdef Py_ssize_t k
+        self.arena, self.n_labels, self.n_steps = Arena(), n_labels, len(steps)
+        self.cells, self.excess = sources * padded(n_labels) + targets, np.expm1(scores, dtype=dtype)
+        self.leaving_ends = np.bincount(sources, minlength=n_labels).cumsum(dtype=np.int64)
+        self.entering_ends = np.bincount(targets, minlength=n_labels).cumsum(dtype=np.int64)
+        self.leaving = <Step*>self.arena.take(2 * self.n_steps * sizeof(Step))
+        self.entering = self.leaving + self.n_steps
+        for k in range(self.n_steps):
+            self.leaving[k] = Step(j[k], self.excess[k])
+            self.entering[k] = Step(i[order[k]], self.excess[order[k]])
+
+    def rounded_scores(self):
+        """As for Transitions."""
+        matrix = np.zeros((self.n_labels, padded(self.n_labels)))
+        matrix.reshape(-1)[self.cells.base] = np.log1p(self.excess.base, dtype=np.float64)
+        return matrix
+
+    cdef void forward(self, const Abreast* group) noexcept nogil:
+        cdef Py_ssize_t t, j, k, width = group.width
+        cdef const Step* steps = self.entering
+        cdef const int64_t* ends = &self.entering_ends[0]
+        cdef wide x, before, total = w_all(1), r = total
+        cdef wide* a
+        cdef wide* e
+        for t in range(group.length[0]):
+            a, e = group.a + t * width, group.e + t * width
+            exchange(group, t, e, False)
+            group.maxima[t] = exponentiate_abreast(e, self.n_labels, r)
+            before, total, k = total, w_all(0), 0
+            for j in range(self.n_labels):
+                x = before
+                while k < ends[j]:
+                    x = w_fma(w_all(steps[k].excess), a[steps[k].other - width], x)
+                    k += 1
+                a[j] = w_mul(x, e[j])
+                total = w_add(total, a[j])
+            r = both(v_div(v_all(1), total.low), v_div(v_all(1), total.high))
+            group.r[t] = r
+
+    cdef void backward(self, const Abreast* group) noexcept nogil:
+        # A sequence's weight enters with its last b. Past its end, b and v are 0.
+        cdef Py_ssize_t t, i, k, s, width = group.width
+        cdef const Step* steps = self.leaving
+        cdef const int64_t* ends = &self.leaving_ends[0]
+        cdef real[MOST_ABREAST] ending
+        cdef wide b, v, own, after, total = w_all(0), least = w_mul(w_load(group.weight), w_all(TOLERANCE))
+        cdef vec* pairs = group.pairs
+        cdef wide* a
+        cdef wide* e
+        memset(group.e + group.length[0] * width, 0, width * sizeof(wide))
+        for t in range(group.length[0] - 1, -1, -1):
+            a, e = group.a + t * width, group.e + t * width
+            for s in range(2 * LANES):
+                ending[s] = group.weight[s] * (group.length[s] == t + 1)
+            after, total, k = w_fma(w_load(ending), group.r[t], total), w_all(0), 0
+            for i in range(self.n_labels):
+                b, own = after, a[i]
+                while k < ends[i]:
+                    v = e[width + steps[k].other]
+                    b = w_fma(w_all(steps[k].excess), v, b)
+                    pairs[k] = v_fma(own.high, v.high, v_fma(own.low, v.low, pairs[k]))
+                    k += 1
+                own, e[i] = w_mul(own, b), w_mul(e[i], b)
+                a[i] = both(v_keep(own.low, own.low, least.low), v_keep(own.high, own.high, least.high))
+                total = w_add(total, e[i])
+            exchange(group, t, a, True)
+
+    def forward_backward(
+        self, real[:, ::1] table, const int64_t[::1] offsets, const int64_t[::1] order,
+        const double[::1] weights, double[:, :, ::1] counts,
+    ):
+        """Replace the emissions in `table` by marginals, add the steps' expected counts, and return log Z.
+
+        `order` lists the sequences, longest first. `weights` scale the marginals and the counts.
+        """
+        cdef Arena arena = Arena()
+        cdef Py_ssize_t s, t, k, n, first = 0, width = table.shape[1]
+        cdef Py_ssize_t longest = offsets[order[0] + 1] - offsets[order[0]], size = (longest + 1) * width
+        cdef double[::1] log_z = np.zeros(order.shape[0])
+        cdef real* r = arena.reals(longest)
+        cdef Abreast group
+        group.width, group.spare = width, arena.reals(2 * width)
+        group.a, group.e = <wide*>arena.take(size * sizeof(wide)), <wide*>arena.take(size * sizeof(wide))
+        group.r = <wide*>arena.take(2 * longest * sizeof(wide))
+        group.maxima, group.pairs = group.r + longest, <vec*>arena.reals(self.n_steps * LANES)
+        with nogil:
+            memset(group.a, 0, size * sizeof(wide))
+            group.a += width
+            fill_row(group.spare, 0, width)
+            while first < order.shape[0]:
+                n = min(2 * LANES, order.shape[0] - first)
+                for s in range(2 * LANES):
+                    k = order[first + min(s, n - 1)]
+                    group.rows[s] = &table[offsets[k], 0]
+                    group.length[s] = offsets[k + 1] - offsets[k] if s < n else 0
+                    group.weight[s] = 1 if weights is None else weights[k]
+                fill_row(<real*>group.pairs, FLOOR * FLOOR, self.n_steps * LANES)  # keeps subnormals away
+                self.forward(&group)
+                self.backward(&group)
+                for k in range(self.n_steps):
+                    (&counts[0, 0, 0])[self.cells[k]] += v_total(group.pairs[k]) * (1.0 + self.excess[k])
+                for s in range(n):
+                    for t in range(group.length[s]):
+                        log_z[order[first + s]] += lane(group.maxima + t, s)
+                        r[t] = lane(group.r + t, s)
+                    log_z[order[first + s]] -= log_product(r, group.length[s])
+                first += n
+        return log_z.base

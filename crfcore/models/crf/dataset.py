@@ -1,0 +1,19 @@
+"""Training sequences as arrays."""
+
+from typing import NamedTuple
+
+from crfcore._arrays import Floats, Ints
+from crfcore.features.rows import Rows
+from crfcore.models.labels import Targets
+
+
+class Dataset(NamedTuple):
+    rows: Rows
+    targets: Targets
+    weights: Floats | None  # by sequence
+    dense_ids: Ints  # the attribute of each dense column
+
+    def slice(self, first: int, last: int) -> "Dataset":
+        targets = self.targets.slice(int(self.rows.offsets[first]), int(self.rows.offsets[last]))
+        weights = None if self.weights is None else self.weights[first:last]
+        return Dataset(self.rows.slice(first, last), targets, weights, self.dense_ids)

@@ -1,0 +1,6 @@
+from crfcore._arrays import Floats, Ints
+from crfcore.models.crf.shard import Design
+
+def differences(
+    design: Design, step_weights: Ints, offsets: Ints, ours: Ints, theirs: Ints, factors: Floats
+) -> tuple[Ints, Ints, Floats]: ...
