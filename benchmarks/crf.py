@@ -8,10 +8,11 @@ import multiprocessing
 import re
 import statistics
 import time
+from functools import partial
 from pathlib import Path
 
 import workloads
-from tables import print_table, quickest
+from tables import in_turn, print_table, quickest
 
 from crfcore import Template, metrics
 
@@ -52,8 +53,8 @@ def measure(name, ours):
             "score": 100 * score(y_test, labels),
         }
         if ours:
-            result["again"] = quickest(CRF(**parameters, n_jobs=1).fit, X, y, repeats=2)
-            result["two threads"] = quickest(CRF(**parameters, n_jobs=2).fit, X, y, repeats=2)
+            fits = (partial(CRF(**parameters, n_jobs=n_jobs).fit, X, y) for n_jobs in (1, 2))
+            result["again"], result["two threads"] = in_turn(*fits)
         if setting == "default":
             results["calls"] = time_calls(name, crf, X_test, ours)
     return results

@@ -4,9 +4,9 @@ CRFCORE_CORPORA=... python benchmarks/online.py [--passes 10] [--workloads chunk
 """
 
 import argparse
-import time
 
 import sklearn_crfsuite
+from tables import quickest
 from workloads import WORKLOADS, load
 
 import crfcore
@@ -15,10 +15,8 @@ ALGORITHMS = ["l2sgd", "ap", "pa", "arow"]
 
 
 def measure(crf, train, test):
-    """The CPU seconds of a fit, the median seconds of a pass, and the accuracy in percent."""
-    started = time.process_time()
-    crf.fit(*train)
-    seconds = time.process_time() - started
+    """The seconds of a fit, the median seconds of a pass, and the accuracy in percent."""
+    seconds = quickest(crf.fit, *train, repeats=1)
     passes = sorted(entry["time"] for entry in crf.training_log_.iterations)
     return seconds, passes[len(passes) // 2], 100 * crf.score(*test)
 

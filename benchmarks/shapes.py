@@ -1,24 +1,29 @@
-"""The CRF beside sklearn-crfsuite on inputs of unusual shape: python benchmarks/shapes.py [SHAPE ...]
+"""The CRF beside CRFsuite on inputs of unusual shape: python benchmarks/shapes.py [SHAPE ...]
 
-Times are of whole calls on one thread, dicts in. A cap on the iterations holds for both libraries.
+Times are of whole calls on one thread, dicts in. A cap on the iterations holds for both libraries. `Trainer`
+and `Tagger` set the stand-in against python-crfsuite, and the other columns the two estimators.
 """
 
 import argparse
 import multiprocessing
 import statistics
+import tempfile
 import zlib
 from itertools import chain
 
 import numpy as np
+import pycrfsuite
 import sklearn_crfsuite
 import workloads
 from crf import fit
 from tables import print_table, quickest
 
 from crfcore import CRF
+from crfcore.compat import pycrfsuite as stand_in
+from crfcore.compat.pycrfsuite.parameters import TRAINER_NAMES
 
 TAGGED_TOKENS = 5000
-SCALING_ITERATIONS = 10
+SCALING_ITERATIONS = 20
 
 
 def sample(name, size):
@@ -73,7 +78,7 @@ def repeated(times):
 SHAPES = {
     "small": ("50 sentences", lambda: sample("chunk", 50), {}),
     "few": ("3 labels", three_labels, {}),
-    "many": ("300 labels", many_labels, {"max_iterations": 10}),
+    "many": ("300 labels", many_labels, {"max_iterations": 20}),
     "long": ("one long sequence", one_sequence, {}),
     "real": ("real values", real_values, {"max_iterations": 200}),
     "states": ("all possible states", lambda: sample("resume", 300), {"all_possible_states": True}),
@@ -81,21 +86,37 @@ SHAPES = {
 }
 
 
-def measure(crf, X, y, repeats):
-    """The seconds of each call. Tagging is timed on the first sequences."""
+def measure(crf, module, parameters, X, y, repeats):
+    """The seconds of each call of an estimator, and then of a pycrfsuite. Tagging is of the first sequences."""
     head = X[: 1 + np.searchsorted(np.cumsum([len(items) for items in X]), TAGGED_TOKENS)]
-    return [
+    seconds = [
         quickest(crf.fit, X, y, repeats=repeats),
         quickest(crf.predict, head, repeats=3),
         quickest(crf.predict_marginals, head, repeats=3),
         quickest(lambda: [crf.predict_single(items) for items in head], repeats=3),
     ]
 
+    def train(path):
+        trainer = module.Trainer(params={TRAINER_NAMES[n]: v for n, v in parameters.items()}, verbose=False)
+        if module is stand_in:
+            trainer.n_jobs = 1
+        for pair in zip(X, y, strict=True):
+            trainer.append(*pair)
+        trainer.train(path)
+
+    with tempfile.TemporaryDirectory() as folder:
+        seconds.append(quickest(train, f"{folder}/model", repeats=repeats))
+        with module.Tagger().open(f"{folder}/model") as tagger:
+            return [*seconds, quickest(lambda: list(map(tagger.tag, head)), repeats=3)]
+
 
 def compare(title, load, parameters):
     X, y = load()
     both = CRF(**parameters, n_jobs=1), sklearn_crfsuite.CRF(**parameters)
-    ours, theirs = measure(both[0], X, y, 2), measure(both[1], X, y, 1)
+    ours, theirs = (
+        measure(both[0], stand_in, parameters, X, y, 2),
+        measure(both[1], pycrfsuite, parameters, X, y, 1),
+    )
     logs = [crf.training_log_ for crf in both]
     return [
         f"{title} ({sum(map(len, X)):,} tokens, {len(both[0].classes_)} labels)",
@@ -128,7 +149,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=list(SHAPES), metavar="SHAPE", help=", ".join(SHAPES))
     names = parser.parse_args().names
-    calls = "`fit`", "`predict`", "`predict_marginals`", "`predict_single`"
+    calls = "`fit`", "`predict`", "`predict_marginals`", "`predict_single`", "`Trainer`", "`Tagger.tag`"
     print_table(
         ["Speed against CRFsuite", *calls, "`fit` seconds, crfcore / CRFsuite", "iterations", "objective"],
         [compare(*SHAPES[name]) for name in names],

@@ -7,25 +7,16 @@ Both open the same file, which the stand-in's Trainer writes. The chunk model ha
 
 import argparse
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import pycrfsuite as peer
 import workloads
+from tables import in_turn, print_table
 
 from crfcore.compat import pycrfsuite as ours
 
 SHORT = 10  # tokens
-
-
-def least(function, repeats):
-    """The least CPU time of several calls."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.process_time()
-        function()
-        seconds.append(time.process_time() - start)
-    return min(seconds)
 
 
 def filled(module, X, y):
@@ -45,45 +36,37 @@ def marginals(tagger, xseq):
     return [tagger.marginal(label, t) for t, label in enumerate(tagger.tag(xseq))]
 
 
-def run(name, path, repeats):
-    """Print the times of one workload, and return whether the answers agree."""
+def measure(name, path):
+    """A cell for each row of the table."""
     X, y = workloads.load(name)
     filled(ours, X, y).train(path)
     whole = workloads.load(name, "test")[0][:400]
     short = [xseq[:SHORT] for xseq in whole]
-    taggers = {module: opened(module, path) for module in (peer, ours)}
-    tasks = {
-        "append all the sequences": (1, lambda m: filled(m, X, y)),
-        "open": (1, lambda m: opened(m, path)),
-        "open and tag once": (1, lambda m: opened(m, path).tag(short[0])),
-        f"tag up to {SHORT} tokens": (len(short), lambda m: list(map(taggers[m].tag, short))),
-        "tag a whole sentence": (len(whole), lambda m: list(map(taggers[m].tag, whole))),
-        "tag, and a marginal a token": (len(whole), lambda m: [marginals(taggers[m], x) for x in whole]),
+    taggers = {module: opened(module, path) for module in (ours, peer)}
+
+    def seconds(task, repeats=7):
+        return in_turn(partial(task, ours), partial(task, peer), repeats)
+
+    def speed(task, repeats=7):
+        own, theirs = seconds(task, repeats)
+        return f"{theirs / own:.1f}x"
+
+    assert all(taggers[ours].tag(xseq) == taggers[peer].tag(xseq) for xseq in whole)
+    pairs = (zip(*(marginals(tagger, x) for tagger in taggers.values()), strict=True) for x in whole)
+    return {
+        f"`tag`, up to {SHORT} tokens": speed(lambda m: list(map(taggers[m].tag, short))),
+        "`tag`, a whole sentence": speed(lambda m: list(map(taggers[m].tag, whole))),
+        "`tag`, and a `marginal` for each token": speed(lambda m: [marginals(taggers[m], x) for x in whole]),
+        "`append`": speed(lambda m: filled(m, X, y), repeats=1),
+        "`open`, ms": " / ".join(f"{1000 * s:.1f}" for s in seconds(lambda m: opened(m, path))),
+        "largest difference in a marginal": f"{max(abs(a - b) for pair in pairs for a, b in pair):.0e}",
     }
-    info = taggers[ours].info()
-    print(f"{name}: {len(info.state_features) + len(info.transitions)} weights, {len(info.labels)} labels")
-    for task, (calls, function) in tasks.items():
-        n = 1 if task.startswith("append") else repeats
-        theirs, own = (least(lambda m=m, f=function: f(m), n) / calls for m in (peer, ours))
-        print(f"  {task:30}{theirs * 1e3:12.4f}{own * 1e3:12.4f}{theirs / own:8.1f}x")
-    same = all(taggers[peer].tag(xseq) == taggers[ours].tag(xseq) for xseq in whole)
-    gap = max(
-        abs(a - b) for x in whole for a, b in zip(*(marginals(t, x) for t in taggers.values()), strict=True)
-    )
-    print(f"  the same labels: {same}; marginals differ by at most {gap:.1e}")
-    return same and gap < 1e-9
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("workloads", nargs="*", default=list(workloads.WORKLOADS))
-    parser.add_argument("--repeats", type=int, default=7)
-    args = parser.parse_args()
-    print(f"{'milliseconds a call':32}{'peer':>12}{'crfcore':>12}{'ratio':>9}")
-    with tempfile.TemporaryDirectory() as folder:
-        agreed = [run(name, str(Path(folder, name)), args.repeats) for name in args.workloads]
-    return 0 if all(agreed) else 1
 
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("names", nargs="*", default=list(workloads.WORKLOADS), metavar="WORKLOAD")
+    names = parser.parse_args().names
+    with tempfile.TemporaryDirectory() as folder:
+        columns = [measure(name, str(Path(folder, name))) for name in names]
+    print_table(["", *names], [[title, *(column[title] for column in columns)] for title in columns[0]])

@@ -14,6 +14,12 @@ def quickest(function, *arguments, repeats=5):
     return min(times)
 
 
+def in_turn(first, second, repeats=5):
+    """`quickest` for two calls. They alternate, so that a slow spell of the machine meets both."""
+    rounds = [(quickest(first, repeats=1), quickest(second, repeats=1)) for _ in range(repeats)]
+    return tuple(map(min, zip(*rounds, strict=True)))
+
+
 def print_table(header, rows):
     for row in [header, ["---"] * len(header), *rows]:
         print("| " + " | ".join(map(str, row)) + " |")

@@ -1,27 +1,22 @@
 """crfcore.nn.CRF against pytorch-crf on one thread: the loss with its backward pass, and decoding."""
 
 import argparse
-import time
 from functools import partial
 
 import torch
 import torchcrf
+from tables import print_table, quickest
 
 import crfcore.nn
 
-SHAPES = [(32, 64, 28), (1, 16, 9), (8, 32, 9), (8, 512, 28), (32, 64, 200)]  # batch, length, tags
+# batch, length, tags
+SHAPES = [(32, 64, 28), (1, 16, 9), (8, 32, 9), (32, 64, 3), (8, 512, 28), (1, 5000, 28), (32, 64, 300)]
 
 
-def best_time(function, seconds, device):
-    """The shortest call, in milliseconds."""
-    times, deadline = [], time.perf_counter() + seconds
-    while len(times) < 4 or time.perf_counter() < deadline:
-        start = time.perf_counter()
-        function()
-        if device.type != "cpu":
-            torch.accelerator.synchronize()
-        times.append(time.perf_counter() - start)
-    return 1000 * min(times)
+def finished(function, device):
+    function()
+    if device.type != "cpu":
+        torch.accelerator.synchronize()
 
 
 def step(layer, emissions, tags, mask):
@@ -32,7 +27,7 @@ def step(layer, emissions, tags, mask):
     return loss.detach(), emissions.grad, layer.transitions.grad
 
 
-def compare(shape, ragged, seconds, device):
+def compare(shape, ragged, repeats, device):
     batch, length, n_tags = shape
     peer = torchcrf.CRF(n_tags, batch_first=True).to(device)
     ours = crfcore.nn.CRF(n_tags, batch_first=True).to(device)
@@ -49,26 +44,24 @@ def compare(shape, ragged, seconds, device):
     assert decoders[1]() == decoders[0]()
     cells = [" x ".join(map(str, shape)) + (", ragged" if ragged else "")]
     for pair in (steps, decoders):
-        theirs, mine = (best_time(function, seconds, device) for function in pair)
+        theirs, mine = (1000 * quickest(finished, function, device, repeats=repeats) for function in pair)
         cells += [f"{theirs:.2f}", f"{mine:.3f}", f"{theirs / mine:.1f}x"]
-    print("|", " | ".join(cells), "|", flush=True)
-
-
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", default="cpu", type=torch.device)
-    parser.add_argument("--seconds", default=1.0, type=float, help="to spend on each measurement")
-    args = parser.parse_args()
-    torch.set_num_threads(1)
-    torch.manual_seed(0)
-    print(
-        "| batch x length x tags | loss and backward: pytorch-crf, ms | crfcore, ms | ratio "
-        "| decode: pytorch-crf, ms | crfcore, ms | ratio |\n" + "|---" * 7 + "|"
-    )
-    for shape in SHAPES:
-        for ragged in (False, True) if shape == SHAPES[0] else (False,):
-            compare(shape, ragged, args.seconds, args.device)
+    return cells
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", default="cpu", type=torch.device)
+    parser.add_argument("--repeats", default=15, type=int)
+    args = parser.parse_args()
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    cases = [(SHAPES[0], False), (SHAPES[0], True), *((shape, False) for shape in SHAPES[1:])]
+    print_table(
+        [
+            "batch x length x tags",
+            *("loss and backward: pytorch-crf, ms", "crfcore, ms", "ratio"),
+            *("decode: pytorch-crf, ms", "crfcore, ms", "ratio"),
+        ],
+        [compare(*case, args.repeats, args.device) for case in cases],
+    )

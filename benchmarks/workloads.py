@@ -64,7 +64,7 @@ WORKLOADS = {
 def read_rows(name, split):
     """A split ("train" or "test") as sequences of column rows, and their labels."""
     pattern, splits, columns, label, _ = WORKLOADS[name]
-    path = Path(os.environ["CRFCORE_CORPORA"]) / pattern.format(splits[split == "test"])
+    path = Path(os.environ["CRFCORE_CORPORA"]) / pattern.format(splits[("train", "test").index(split)])
     separator = " " if name in ("chunk", "resume") else "\t"
     sentences = [[]]
     with gzip.open(path, "rt", encoding="utf-8") as lines:

@@ -285,10 +285,10 @@ def test_early_stopping_that_cannot_work(value):
 def test_files_are_the_same_on_any_number_of_threads(kind, c1, tmp_path, monkeypatch):
     monkeypatch.setattr(likelihood, "SMALLEST_SHARD", 40)
     monkeypatch.setattr(likelihood, "SHARD_SCORES", 1000)
-    X, y, weights, edges = toy(kind, 400 if kind == "plain" else 100)  # 400 get the head start
+    X, y, weights, edges = toy(kind, 100)
     files = set()
     for n_jobs in (1, 2, 5):
-        crf = CRF(c1=c1, max_iterations=30 if kind == "plain" else 6, edge_features=edges, n_jobs=n_jobs)
+        crf = CRF(c1=c1, max_iterations=16, edge_features=edges, n_jobs=n_jobs)
         crf.fit(X, y, sample_weight=weights).save(tmp_path / "m")
         files.add((tmp_path / "m").read_bytes())
     assert len(files) == 1
@@ -298,7 +298,7 @@ def test_the_optimisers_threads_change_nothing(monkeypatch):
     monkeypatch.setattr(lbfgs, "BLOCKS_FOR_A_THREAD", 1)
     rng = np.random.default_rng(0)
     X, y = rng.integers(0, 5000, (500, 10)).astype(str).tolist(), rng.integers(0, 5, (500, 10)).tolist()
-    first, second = (CRF(max_iterations=5, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
+    first, second = (CRF(max_iterations=16, n_jobs=n_jobs).fit(X, y) for n_jobs in (1, 3))
     assert len(first.state_features_) > 30_000
     assert weights_of(first) == weights_of(second)
 

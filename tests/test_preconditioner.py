@@ -98,14 +98,14 @@ def test_the_steps_are_those_of_textbook_bfgs():
             gradient = hessian @ (w[:size] - target)
             return gradient @ (w[:size] - target) / 2, np.append(gradient, [0, 0])
 
-    chosen = lbfgs.settings_for(settings.resolve("lbfgs", {"c2": 0.1, "max_iterations": 8}), size)
+    chosen = lbfgs.Settings.among(settings.resolve("lbfgs", {"c2": 0.1, "max_iterations": 7}))
     optimiser = lbfgs.LBFGS(Quadratic(), np.zeros(size), np.ones(size), chosen, Pool(1), lambda w: made)
     steps, points = zip(
         (0, np.zeros(size)), *((e["linesearch_step"], optimiser.w.copy()) for e in optimiser), strict=True
     )
     gradients = [hessian @ (w - target) + 0.2 * w for w in points]
     pairs = [(b - a, h - g) for (a, g), (b, h) in pairwise(zip(points, gradients, strict=True))]
-    assert len(pairs) == 8
+    assert len(pairs) == 7
     for k, (step, _) in enumerate(pairs):
         s, y = pairs[k - 1]
         matrix = inverse * (history.BOLDNESS * (s @ y) / (y @ inverse @ y) if k else 1 / made.tau)

@@ -16,7 +16,6 @@ from crfcore.optimize.preconditioner import Preconditioner
 GROWTH = 2.5  # a first trial is at most this many times as long as the step before
 FINEST = 1e-3  # the least progress that float32 gradients show, as a share of the noise in the loss
 FEWEST_PRECONDITIONED = 5  # iterations; fewer would not repay the preconditioner
-HISTORY_SIZE = 1_800_000  # weights times pairs: a longer history saves iterations while it stays in the cache
 BLOCKS_FOR_A_THREAD = 8  # fewer are not worth a hand-off
 
 
@@ -41,13 +40,9 @@ class Settings(NamedTuple):
     linesearch: str
     max_linesearch: int
 
-
-def settings_for(parameters: Mapping[str, Any], n_weights: int) -> Settings:
-    """With num_memories=0, the length of the history suits the number of weights."""
-    settings = Settings(*(parameters[name] for name in Settings._fields))
-    return settings._replace(
-        num_memories=settings.num_memories or min(max(HISTORY_SIZE // (n_weights + 1), 6), 12)
-    )
+    @classmethod
+    def among(cls, parameters: Mapping[str, Any]) -> "Settings":
+        return cls(*(parameters[name] for name in cls._fields))
 
 
 class LBFGS:

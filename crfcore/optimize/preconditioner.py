@@ -45,8 +45,8 @@ class Preconditioner(NamedTuple):
         tau = max(COUPLING * (largest_left + 2 * c2), diagonal.max() / STIFFEST)
         columns = np.full(len(scale), -1, np.int32)
         columns[places] = np.arange(len(places))
-        root = SparseRows(root.offsets, columns[root.ids], values)
-        root = root.select(root.ids >= 0)
+        ids = columns[root.ids]
+        root = SparseRows(root.offsets, ids, values).select(ids >= 0)
         sizes = np.diff(root.offsets)
         stride = 1 + int((sizes**2).sum()) // (2 * MOST_PRODUCTS * size**2)
         if stride > 1:

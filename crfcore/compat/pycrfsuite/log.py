@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from crfcore.compat.pycrfsuite.parameters import SHOWN, TRAINER_NAMES
+from crfcore.compat.pycrfsuite.parameters import TRAINER_NAMES
 from crfcore.models.crf.model import CRFModel
 from crfcore.optimize.log import TrainingLog
 
@@ -45,7 +45,7 @@ def _line(name: str, value: Any) -> str:
 
 def _parameters(settings: dict[str, Any], of_features: bool) -> list[str]:
     return [
-        _line(TRAINER_NAMES[name], "automatic" if name in SHOWN and not value else value)
+        _line(TRAINER_NAMES[name], value)
         for name, value in settings.items()
         if TRAINER_NAMES[name].startswith("feature.") == of_features
     ]

@@ -11,9 +11,6 @@ _RENAMED = {
 # From the estimator's name to the Trainer's.
 TRAINER_NAMES = {n: _RENAMED.get(n, n.replace("calibration_", "calibration.")) for n in settings.NAMES}
 
-# What `get` shows for a default that crfcore suits to the problem.
-SHOWN = {"num_memories": 6}
-
 HELP = {
     "min_freq": "Features whose absolute values add up to less than this get no weight.",
     "all_possible_states": "Give each attribute a weight for every label, seen with it or not.",
@@ -21,7 +18,7 @@ HELP = {
     "c1": "The L1 penalty: this times the sum of the absolute weights.",
     "c2": "The L2 penalty: this times the sum of the squared weights.",
     "max_iterations": "The most iterations, or passes over the data.",
-    "num_memories": "How many past steps approximate the Hessian. Left unset, it is suited to the problem.",
+    "num_memories": "How many past steps approximate the Hessian.",
     "epsilon": "Stop at this relative size of the gradient (lbfgs), or at this mean loss (ap, pa, arow).",
     "period": "The number of iterations over which `delta` is measured.",
     "delta": "Stop when the loss has fallen by less than this share in `period` iterations.",

@@ -12,7 +12,7 @@ from typing import Any, Self
 from crfcore.compat.pycrfsuite import log as text
 from crfcore.compat.pycrfsuite.instances import Instances
 from crfcore.compat.pycrfsuite.log import TextLog
-from crfcore.compat.pycrfsuite.parameters import HELP, SHOWN, TRAINER_NAMES
+from crfcore.compat.pycrfsuite.parameters import HELP, TRAINER_NAMES
 from crfcore.io import crfsuite_model
 from crfcore.io.atomic import replace_atomically
 from crfcore.models.crf import settings
@@ -76,7 +76,7 @@ class BaseTrainer:
 
     def get(self, name: str) -> Any:
         own = self._own_name(name)
-        return self._given.get(own, SHOWN.get(own, settings.DEFAULTS[self._algorithm][own]))
+        return self._given.get(own, settings.DEFAULTS[self._algorithm][own])
 
     def set(self, name: str, value: Any) -> None:
         own = self._own_name(name)

@@ -22,7 +22,7 @@ from crfcore.models.crf.differences import differences
 from crfcore.models.crf.shard import Shard
 
 T = TypeVar("T")
-MOST_TOKENS = 500_000  # that are sampled, roughly
+MOST_TOKENS = 130_000  # that are sampled, roughly
 NOISE_ROWS = 4096
 
 

@@ -39,7 +39,10 @@ class Likelihood:
         self.noise = NOISE * float(n_tokens if data.weights is None else (data.weights * lengths).sum())
 
         width = kernels_for(dtype).padded(n_labels)
-        n_shards = 1 + n_tokens * width * (1 + n_labels // 2 * has_edges) // SHARD_SCORES
+        n_scores = width * (1 + n_labels // 2 * has_edges) + 3 * len(data.dense_ids) * (
+            rows.dense is not None
+        )
+        n_shards = 1 + n_tokens * n_scores // SHARD_SCORES
         # A lane costs a pass over the weights, which should be small beside its share of the work.
         work = len(rows.sparse.ids) + n_tokens * (n_labels * width // 32 + len(data.dense_ids) // 4)
         most = min(
@@ -114,6 +117,7 @@ class Likelihood:
 
     def hessian_root(self, w: Floats) -> SparseRows:
         """Only where `has_root`."""
+        self._spare_gradients, self._spare_tables = [], []  # their memory serves for the sample
         return joint_root(self.shards, self.n_tokens, lambda shards: shard_roots(shards, w, self.pool))
 
     def _add_lane(self, shards: list[Shard], point: Point, gradient: Floats) -> float:

@@ -12,11 +12,11 @@ from crfcore.optimize.line_search import METHODS
 _FEATURES = {"min_freq": 0.0, "all_possible_states": False, "all_possible_transitions": False}
 _ONLINE = {**_FEATURES, "max_iterations": 100, "epsilon": 0.0}
 
-# A default's type is the parameter's type. num_memories=0 stands for "suit it to the problem".
+# A default's type is the parameter's type.
 DEFAULTS: dict[str, dict[str, Any]] = {
     "lbfgs": {
         **_FEATURES,
-        **{"c1": 0.0, "c2": 1.0, "max_iterations": 2**31 - 1, "num_memories": 0, "epsilon": 1e-5},
+        **{"c1": 0.0, "c2": 1.0, "max_iterations": 2**31 - 1, "num_memories": 6, "epsilon": 1e-5},
         **{"period": 10, "delta": 1e-5, "linesearch": "MoreThuente", "max_linesearch": 20},
     },
     "l2sgd": {

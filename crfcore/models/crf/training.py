@@ -148,7 +148,7 @@ class Training:
             return Preconditioner.of(loss.hessian_root(w), units, c2, math.isqrt(10 * loss.n_tokens))
 
         return lbfgs.LBFGS(
-            *(loss, w, scaling.scales(frequencies, sizes), lbfgs.settings_for(self.settings, len(w)), pool),
+            *(loss, w, scaling.scales(frequencies, sizes), lbfgs.Settings.among(self.settings), pool),
             precondition=precondition if loss.has_root else None,
             n_plain=PLAIN_ITERATIONS if self.previous is None else PLAIN_ITERATIONS_WARM,
         )
