@@ -87,7 +87,7 @@ SHAPES = {
 
 
 def measure(crf, module, parameters, X, y, repeats):
-    """The seconds of each call of an estimator, and then of a pycrfsuite. Tagging is of the first sequences."""
+    """The seconds of each call of an estimator, and then of a pycrfsuite. Only the head is tagged."""
     head = X[: 1 + np.searchsorted(np.cumsum([len(items) for items in X]), TAGGED_TOKENS)]
     seconds = [
         quickest(crf.fit, X, y, repeats=repeats),

@@ -18,7 +18,7 @@ cdef class Grams:
     cdef Pattern* patterns
     cdef Py_ssize_t n_lines, n_patterns
     cdef readonly Py_ssize_t lead
-    cdef object known  # a row (attribute, line, gram within its pattern) for each name that a line can give
+    cdef object known  # for each name that a line can give: its id, the line, and the gram in its pattern
 
     cdef int add_pattern(self, tuple macros, Py_ssize_t shift) except -1
-    cdef object learn(self, StringTable names)
+    cdef object learn(self, StringTable names, list prefixes)

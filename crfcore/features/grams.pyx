@@ -9,11 +9,11 @@ cimport cython
 from libc.stdint cimport INT32_MAX, int32_t, int64_t
 from libc.stdlib cimport calloc, free
 
-from crfcore.features.buffer cimport Buffer, extend
+from crfcore.features.buffer cimport Buffer, put_bytes, put_int64
 from crfcore.features.columns cimport Columns
 from crfcore.features.macros cimport LOWER, PREFIX, SHAPE, SUFFIX, VERBATIM, Macro
 from crfcore.features.patterns cimport Pattern, PatternSearch
-from crfcore.features.strings cimport StringTable, find, release, string_at, to_array
+from crfcore.features.strings cimport Keys, StringTable, find_all, release, string_at
 
 from collections import Counter
 
@@ -55,7 +55,7 @@ cdef class Grams:
         readers = Counter([macros[0].column for macros in numbers if len(macros) == 1])
         for macros, i in numbers.items():
             self.patterns[i].shares_cell = len(macros) == 1 and readers[macros[0].column] >= 3
-        self.known = self.learn(names)
+        self.known = self.learn(names, [line.prefix for line in lines])
 
     def __dealloc__(self):
         cdef Py_ssize_t p
@@ -79,26 +79,32 @@ cdef class Grams:
             )
         return 0
 
-    cdef object learn(self, StringTable names):
-        # Files each name under every line that could give it.
-        cdef Py_ssize_t id, i, size, n
+    cdef object learn(self, StringTable names, list prefixes):
+        # Files each name under every line that could give it, and returns their (ids, lines, grams).
+        cdef Py_ssize_t k, size, done = 0
         cdef const char* name
         cdef const Line* line
-        cdef int32_t* row
-        cdef Buffer rows = Buffer(NULL, 0, 0)
+        cdef bint last
+        cdef Keys keys = Keys(Buffer(NULL, 0, 0), Buffer(NULL, 0, 0))
+        matches = names.starting_with(prefixes)
+        patterns = [self.lines[k].pattern for k in range(self.n_lines)]
+        order = np.argsort(np.array(patterns, np.min_scalar_type(self.n_lines))[matches[:, 1]], kind="stable")
+        cdef const int32_t[::1] ids = matches[order, 0], lines = matches[order, 1]
+        cdef int32_t[::1] grams = np.empty(len(order), INT32)
         try:
             with nogil:
-                for id in range(names.table.size):
-                    name = string_at(&names.table, id, &size)
-                    for i in range(self.n_lines):
-                        line, n = self.lines + i, self.lines[i].prefix_size
-                        if starts_with(name, size, line.prefix, n):
-                            row = <int32_t*>extend(&rows, 12)
-                            row[0], row[1] = id, i
-                            row[2] = find(&self.patterns[line.pattern].grams, name + n, size - n, True)
-            return to_array(&rows, INT32).reshape(-1, 3)
+                for k in range(ids.shape[0]):
+                    line, name = self.lines + lines[k], string_at(&names.table, ids[k], &size)
+                    put_bytes(&keys.text, name + line.prefix_size, size - line.prefix_size)
+                    put_int64(&keys.ends, keys.text.size)
+                    last = k + 1 == ids.shape[0] or self.lines[lines[k + 1]].pattern != line.pattern
+                    if last or k % 256 == 0:
+                        find_all(&self.patterns[line.pattern].grams, &keys, &grams[done], True)
+                        done = k + 1
         finally:
-            free(rows.data)
+            free(keys.text.data)
+            free(keys.ends.data)
+        return ids.base, lines.base, grams.base
 
     def firsts(self):
         """Each pattern's first number, and then how many numbers there are."""
@@ -111,7 +117,7 @@ cdef class Grams:
 
     def links(self):
         """For each known attribute and line that can give it: (attribute, line, gram, place in the span)."""
-        ids, lines, grams = self.known.T
+        ids, lines, grams = self.known
         firsts = self.firsts()[[self.lines[i].pattern for i in range(self.n_lines)]].astype(INT32)
         lags = np.array([self.lines[i].lag for i in range(self.n_lines)], INT32)
         return ids, lines, firsts[lines] + 1 + grams, lags[lines]
@@ -148,11 +154,3 @@ cdef void* allocate(Py_ssize_t n, Py_ssize_t size) except NULL:
     if memory == NULL:
         raise MemoryError
     return memory
-
-
-cdef inline bint starts_with(
-    const char* text, Py_ssize_t size, const char* prefix, Py_ssize_t n,
-) noexcept nogil:
-    while 0 < n <= size and text[n - 1] == prefix[n - 1]:  # lines differ most at the ends of their prefixes
-        n -= 1
-    return n == 0

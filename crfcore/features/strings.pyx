@@ -4,7 +4,7 @@ cimport cython
 from cpython.buffer cimport PyBuffer_FillInfo
 from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
 from libc.stdlib cimport calloc, free
-from libc.string cimport memchr, memcmp, memcpy, memset
+from libc.string cimport memchr, memcpy, memset
 
 from crfcore._kernels.simd cimport prefetch
 from crfcore.features.buffer cimport Buffer, extend, put_bytes, put_int64, put_str
@@ -252,13 +252,24 @@ cdef class StringTable:
                 extend(&packed.buffer, 1)[0] = 0
         return to_array(&packed.buffer, np.uint8)
 
-    def starting_with(self, str prefix):
-        """A mask of the strings that start with `prefix`."""
-        cdef bytes start = prefix.encode()
-        cdef unsigned char[::1] mask = np.zeros(self.table.size, np.uint8)
-        cdef Py_ssize_t id, length
+    def starting_with(self, list prefixes):
+        """A row (id, k) for each string that starts with prefixes[k], by id."""
+        cdef StringTable distinct = StringTable()
+        numbers = distinct.ids(prefixes, True)
+        cdef const int64_t[::1] members = np.argsort(numbers, kind="stable").astype(np.int64)
+        cdef const int64_t[::1] bounds = np.append(0, np.bincount(numbers)).cumsum(dtype=np.int64)
+        cdef const int64_t[::1] sizes = np.array(sorted({len(p.encode()) for p in prefixes}), np.int64)
+        cdef Memory rows = Memory.__new__(Memory)
+        cdef Py_ssize_t id, i, k, number, length
         cdef const char* name
-        for id in range(self.table.size):
-            name = string_at(&self.table, id, &length)
-            mask[id] = length >= len(start) and memcmp(name, <const char*>start, len(start)) == 0
-        return mask.base.view(bool)
+        cdef int32_t* row
+        with nogil:
+            for id in range(self.table.size):
+                name = string_at(&self.table, id, &length)
+                for i in range(sizes.shape[0]):
+                    number = find(&distinct.table, name, sizes[i], False) if sizes[i] <= length else -1
+                    if number >= 0:
+                        for k in range(bounds[number], bounds[number + 1]):
+                            row = <int32_t*>extend(&rows.buffer, 8)
+                            row[0], row[1] = id, members[k]
+        return to_array(&rows.buffer, np.int32).reshape(-1, 2)

@@ -70,16 +70,15 @@ def roles(extractor: Extractor, edge_features: Any) -> tuple[Bools, Bools]:
     keys = [edge_features] if isinstance(edge_features, str) else list(edge_features or ())
     if keys and extractor.input.kind != "attributes":
         raise ValueError("edge_features names keys of feature dicts; in a template, use B lines with macros")
-    if extractor.template is not None:
-        is_edge = names.starting_with("B")
-        return ~is_edge, is_edge
     is_edge = np.zeros(len(names), bool)
+    if extractor.template is not None:
+        is_edge[names.starting_with(["B"])[:, 0]] = True
+        return ~is_edge, is_edge
     for key in keys:
         if key in extractor.vectors:
             raise ValueError(f"edge_features cannot name {key!r}, which is a vector")
-        own, itself = names.starting_with(f"{key}:"), names.ids([key])
-        own[itself[itself >= 0]] = True
-        if not own.any():
+        own = np.append(names.starting_with([f"{key}:"])[:, 0], names.ids([key]))
+        if own.max() < 0:
             raise ValueError(f"edge_features names {key!r}, but no item in X has that key")
-        is_edge |= own
+        is_edge[own[own >= 0]] = True
     return np.ones(len(names), bool), is_edge
