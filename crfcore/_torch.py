@@ -8,5 +8,5 @@ def require_torch() -> None:
         if error.name != "torch":
             raise
         raise ModuleNotFoundError(
-            'crfcore.nn and the BiLSTM models need PyTorch: pip install "crfcore[torch]"', name="torch"
+            "crfcore.nn and the BiLSTM models need PyTorch: pip install torch", name="torch"
         ) from None

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from crfcore.io.tokens import token_texts
 from crfcore.metrics.alignment import Sequences, align
 from crfcore.metrics.counts import choose
 from crfcore.metrics.text_table import display_width
 from crfcore.metrics.tokens import count_confusions
 from crfcore.schemes.grammar import split_tag
-from crfcore.utils import token_texts
 
 try:
     import matplotlib.pyplot as plt
@@ -23,7 +23,7 @@ try:
     from matplotlib.ft2font import FT2Font
     from matplotlib.ticker import MaxNLocator
 except ImportError as error:
-    raise ImportError('crfcore.plot needs matplotlib: pip install "crfcore[plot]"') from error
+    raise ImportError("crfcore.plot needs matplotlib: pip install matplotlib") from error
 
 __all__ = ["confusion_matrix", "marginals", "training_curve", "transitions"]
 

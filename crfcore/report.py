@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crfcore._arrays import offsets_of
+from crfcore.io.tokens import token_texts
 from crfcore.metrics.alignment import Aligned, Sequences, align, check_lengths
 from crfcore.metrics.counts import COLUMNS, UNTYPED, Counts, Scores
 from crfcore.metrics.entities import Entities, match_entities
@@ -14,7 +15,6 @@ from crfcore.metrics.tokens import count_tokens, errors_per_sequence
 from crfcore.schemes import check_scheme
 from crfcore.schemes.detection import likely_schemes
 from crfcore.schemes.spans import ordered_spans
-from crfcore.utils import token_texts
 
 __all__ = ["HTML", "highlight", "html_report"]
 

@@ -392,7 +392,7 @@ def test_compare_under_schemes(run):
 def test_compare_without_torch(run, monkeypatch):
     monkeypatch.setattr("crfcore.cli.compare.find_spec", lambda name: None)
     result = run("compare ner.conll ner.conll")
-    assert "crfcore[torch]" in result.err
+    assert "pip install torch" in result.err
     assert [line.split()[0] for line in result.out.splitlines()] == ["model", "hmm", "crf"]
 
 

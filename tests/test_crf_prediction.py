@@ -191,3 +191,11 @@ def test_score_takes_the_labels_that_fit_takes():
     assert crf.score(X, ["pq", "z"]) == crf.score(X, [[b"p", {"q"}], ["p"]]) == pytest.approx(2 / 3)
     assert crf.score(X, [[None, "q"], ["p"]], sample_weight=[3, 1]) == 0.75
     assert crf.score(iter(X), iter([["p", {"p", "q"}], [None]])) == 1
+
+
+@pytest.mark.parametrize("scheme", ["BIOES", "BILOU"])
+def test_a_later_scheme_that_leaves_no_entity_is_refused(scheme):
+    crf = CRF(c2=0.01, scheme="BIO").fit(["张敏在"], [["B-PER", "I-PER", "O"]])
+    with pytest.raises(ValueError, match=f"no entity in scheme {scheme}; the labels look like BIO"):
+        crf.set_params(scheme=scheme).predict_spans(["张敏在"])
+    assert crf.set_params(scheme=None).predict_single("张敏在") == ["B-PER", "I-PER", "O"]

@@ -71,8 +71,8 @@ def run(page, folder):
 def test_page_runs(page, tmp_path):
     result = run(page, tmp_path)
     if result.returncode:
-        complaints = re.findall(r"No module named '(\w+)|pip install \S*\[(\w+)\]", result.stderr)
-        for name in sorted(OPTIONAL & {name for pair in complaints for name in pair}):
+        complaints = re.findall(r"(?:No module named '|pip install \"?)(\w+)", result.stderr)
+        for name in sorted(OPTIONAL.intersection(complaints)):
             if not find_spec(name):
                 pytest.skip(f"needs {name}")
         pytest.fail(result.stderr, pytrace=False)

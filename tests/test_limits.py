@@ -12,7 +12,11 @@ import pytest
 from reference import toy
 
 from crfcore import CRF, Template
+from crfcore._kernels import float64 as kernels
+from crfcore.features.rows import SparseRows
+from crfcore.features.sparse import number_rows
 from crfcore.models.base import Model
+from crfcore.models.crf.parameters import Counts
 
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's memory cap and /proc")
 
@@ -191,3 +195,17 @@ def test_many_threads_on_one_model(by_template, monkeypatch):
 
     with ThreadPoolExecutor(8) as pool:
         assert list(pool.map(work, range(8))) == [[answers(alone, i)] * 3 for i in range(8)]
+
+
+@needs_linux
+def test_entries_past_two_to_the_31():
+    """The 8 GB of ids before these rows are never touched, so they take no memory."""
+    ids, start = np.zeros(2**31 + 3, np.int32), 2**31 - 2
+    ids[start:] = [0, 1, 2, 0, 1]
+    rows = SparseRows(start + np.array([0, 2, 3, 5]), ids, None)
+    table = kernels.WeightTable(np.arange(4), np.array([0, 1, 0], np.int32), np.array([1.0, 2, 4]), 4)
+    assert table.score(*rows)[:, :2].tolist() == [[1, 2], [4, 0], [1, 2]]
+    assert number_rows(*rows).tolist() == [0, 1, 0]
+    counts = Counts.of(rows, 3, np.array([0, 1, 0], np.int32), 2, None)
+    assert (counts.keys.tolist(), counts.frequencies.tolist()) == ([0, 2, 5], [2, 2, 1])
+    assert [part.tolist() for part in rows.slice(1, 3)[:2]] == [[0, 1, 3], [2, 0, 1]]

@@ -1,6 +1,7 @@
 """crfcore's own model file."""
 
 import json
+import pickle
 import struct
 import zlib
 
@@ -96,3 +97,10 @@ def test_a_claimed_width_costs_nothing(opened):
 def test_training_refuses_vectors_that_a_file_could_not_hold():
     with pytest.raises(ValueError, match="the limit is"):
         CRF().fit([[{"v": np.zeros(2**20 + 1)}]], [["x"]])
+
+
+@pytest.mark.parametrize("protocol", [2, pickle.HIGHEST_PROTOCOL])
+def test_a_pickle_is_named_and_not_opened(protocol, tmp_path):
+    (tmp_path / "crf.pkl").write_bytes(pickle.dumps(CRF(), protocol))
+    with pytest.raises(ValueError, match=r"crf\.pkl is a pickle"):
+        load(tmp_path / "crf.pkl")

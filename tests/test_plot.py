@@ -126,4 +126,4 @@ def test_bad_input_opens_no_figure(call, message):
 def test_missing_matplotlib_says_how_to_install_it():
     code = "import sys; sys.modules['matplotlib'] = None; import crfcore.plot"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
-    assert 'pip install "crfcore[plot]"' in result.stderr
+    assert "pip install matplotlib" in result.stderr

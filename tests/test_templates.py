@@ -201,6 +201,8 @@ def test_the_default_template(tokens, tmp_path):
     assert weights_of(CRF(template=Template.default(1)).fit([[[t] for t in tokens]], ["ppq"])) == weights_of(
         plain
     )
+    written = Template(Template.default(characters=len(tokens[0]) == 1).text)
+    assert weights_of(CRF(template=written).fit([tokens], ["ppq"])) == weights_of(plain)
     CRF(template=Template.default(2)).fit([[[t, "TAG"] for t in tokens]], ["ppq"]).save(tmp_path / "m")
     loaded = load(tmp_path / "m")
     assert loaded.template == Template.default(2)

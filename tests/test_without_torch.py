@@ -24,4 +24,4 @@ for name in ("nn", "BiLSTMCRF"):
 
 def test_the_rest_works_and_the_torch_names_say_how_to_install_it():
     result = subprocess.run([sys.executable, "-c", PROGRAM], capture_output=True, text=True, check=True)
-    assert result.stdout.count('pip install "crfcore[torch]"') == 2
+    assert result.stdout.count("pip install torch") == 2

@@ -53,7 +53,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     names = args.models or list(training.MODELS)
     if not args.models and find_spec("torch") is None:
-        say("leaving out bilstm and bilstm-crf, which need torch: pip install 'crfcore[torch]'")
+        say("leaving out bilstm and bilstm-crf, which need torch: pip install torch")
         names = ["hmm", "crf"]
     train = training.read_training(args.train, args)
     test = read_for(input_of(train), labels_of(train), args.test, args)

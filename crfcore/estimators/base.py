@@ -40,7 +40,10 @@ class SequenceLabeller(BaseEstimator):
     def _current(self) -> Any:
         """The model under the present `scheme`, or None before `fit`."""
         if self._model is not None and self._model.scheme != self.scheme:
-            self._model = self._model.with_scheme(self.scheme)
+            model = self._model.with_scheme(self.scheme)
+            if model.scheme not in (None, self._model.scheme):
+                model.grammar.check_has_entities()
+            self._model = model
         return self._model
 
     def _fitted(self) -> Any:

@@ -57,23 +57,25 @@ class Template:
             raise ValueError(f"{path} is not {encoding} text: {error}") from None
 
     @classmethod
-    def default(cls, n_columns: int = 1) -> Self:
+    def default(cls, n_columns: int = 1, *, characters: bool | None = None) -> Self:
         """The built-in features of the token in column 0, and windows over each further column.
 
-        Training takes the features for characters in place of those for words if the tokens are characters.
+        `characters` says whether the tokens are characters or words. With None, training finds that out.
         """
         if not isinstance(n_columns, int) or not 1 <= n_columns <= MAX_DEFAULT_COLUMNS:
             raise ValueError(
                 f"n_columns must be an integer from 1 to {MAX_DEFAULT_COLUMNS}, not {n_columns!r}"
             )
-        template = cls(builtin.template_text(n_columns, characters=False))
-        template.default_columns = n_columns
+        template = cls(builtin.template_text(n_columns, characters=bool(characters)))
+        template.default_columns = n_columns if characters is None else None
         return template
 
     def suited_to(self, *, characters: bool) -> "Template":
-        if self.default_columns is None:
-            return self
-        return Template(builtin.template_text(self.default_columns, characters=characters))
+        return (
+            self
+            if self.default_columns is None
+            else self.default(self.default_columns, characters=characters)
+        )
 
     def check_columns(self, n_columns: int) -> None:
         for line in self.lines:

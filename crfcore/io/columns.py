@@ -101,7 +101,7 @@ def choose(table: Table, options: Options, skipped: Collection[int] = ()) -> Cho
     if options.n_columns not in (None, len(features) + 1):
         raise ValueError(
             f"{table.name}: the model takes {options.n_columns} input column(s), but this gives "
-            f"{len(features) + 1}; choose those after the token with --feature-columns"
+            f"{len(features) + 1}; choose them with --token-column and --feature-columns"
         )
     return Choice(token, features, label)
 

@@ -74,6 +74,11 @@ def from_bytes(data: bytes, source: str = "the model") -> SavedModel:
         if not model.labels:
             raise ValueError(f"{source} has no labels: it was trained on no data")
         return SavedModel(model, {}, TrainingLog())
+    if data[:2] in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"):
+        raise ValueError(
+            f"{source} is a pickle, not a model file. If you trust it, open it with pickle or joblib; an "
+            "estimator of sklearn-crfsuite then has a model file at the path `.modelfile.name`"
+        )
     if not data or not MAGIC.startswith(data[:8]):
         raise ValueError(f"{source} is not a model file, or is damaged: it does not start as one does")
     if len(data) < PREAMBLE.size:

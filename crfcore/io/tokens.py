@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from numbers import Number
+from typing import Any
 
 #: Scripts that put no spaces between words: Thai, Lao, Burmese, Khmer, kana and Han.
 UNSPACED = (
@@ -68,3 +70,16 @@ def starts_in(text: str, tokens: Iterable[str]) -> list[int]:
         starts.append(text.index(token, end))
         end = starts[-1] + len(token)
     return starts
+
+
+def token_texts(sequence: Iterable[Any]) -> list[str]:
+    """What to show for each item of a sequence: the token, or the first column of a row."""
+    texts = []
+    for position, item in enumerate(sequence):
+        token = item[0] if isinstance(item, list | tuple) and item else item
+        if not isinstance(token, str | Number):
+            raise TypeError(
+                f"expected tokens or column rows, but position {position} holds a {type(item).__name__}"
+            )
+        texts.append(str(token))
+    return texts

@@ -108,6 +108,13 @@ class Grammar:
         ids = np.arange(len(self.labels))
         return self.joins | (self.end[:, None] & self._may_open(ids[:, None], ids))
 
+    def check_has_entities(self) -> None:
+        """Refuse a scheme in which these labels could make no entity, as BIOES is for those of BIO."""
+        closed = self.types[self.end]
+        if self.type_names and not np.isin(self.types[self.start & (self.types >= 0)], closed).any():
+            guess = _guess_from_prefixes(_split_tags(self.labels, None))
+            raise ValueError(f"the model's labels make no entity in scheme {self.scheme}; {guess}")
+
     def _may_open(self, previous: Ints, ids: Ints) -> Bools:
         """Whether each label may come after ``previous`` without continuing its entity."""
         if self.scheme == "IOB1":
