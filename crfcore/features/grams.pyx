@@ -108,7 +108,8 @@ cdef class Grams:
 
     def firsts(self):
         """Each pattern's first number, and then how many numbers there are."""
-        return np.cumsum([0] + [self.patterns[p].grams.size + 1 for p in range(self.n_patterns)])
+        sizes = [self.patterns[p].grams.size + 1 for p in range(self.n_patterns)]
+        return np.cumsum([0, *sizes], dtype=np.int64)
 
     def spans(self):
         """For each gram, to how many tokens in a row it can give attributes."""
