@@ -87,6 +87,14 @@ def test_few_transitions_of_any_size(kind, extreme, monkeypatch):
     problem.check(loss, 1e-12)
 
 
+@pytest.mark.parametrize(("n", "length", "sparse"), [(1, 9000, False), (300, 30, True)])
+def test_the_sparse_kernel_leaves_a_long_sequence_that_would_have_idle_lanes(n, length, sparse):
+    labels = (np.arange(n * length) % 300).reshape(n, length).tolist()
+    found = data.read([[{"a": 1}] * length] * n, labels)
+    layout = Training("lbfgs", settings.resolve("lbfgs", {}))._choose_weights(found)[0]
+    assert (shard.Shard(found.dataset, layout, np.float32).order is not None) == sparse
+
+
 def test_edge_designs_that_are_too_large_to_keep(monkeypatch):
     monkeypatch.setattr(shard, "KEPT_EDGE_ENTRIES", 0)
     problem = Problem(*toy("everything"))
@@ -134,6 +142,47 @@ def test_large_values_do_not_stop_training_short(kind, key, c1):
     # From about 1e3 on, these weights are too small to be penalised, so the optimum no longer moves.
     expected = objective(1e3, delta=1e-9)
     assert [objective(1e3), objective(1e5), objective(1e9)] == pytest.approx([expected] * 3, rel=1e-4)
+
+
+@pytest.mark.parametrize("n", [200, 1200])
+@pytest.mark.parametrize("kind", ["values", "arrays"])
+def test_values_too_large_for_float32(kind, n):
+    X, y, _, _ = toy(kind, n)
+
+    def objective(scale):
+        if kind == "arrays":
+            return CRF().fit([xseq * scale for xseq in X], y).objective_
+        return CRF().fit([[{**item, "x": item["x"] * scale} for item in xseq] for xseq in X], y).objective_
+
+    assert [objective(1e19), objective(1e30), objective(1e60)] == pytest.approx(
+        [objective(1e4)] * 3, rel=1e-4
+    )
+
+
+@pytest.mark.parametrize("weight", [1e-30, 1e17, 1e25, 1e100])
+def test_sample_weights_of_any_size(weight):
+    X, y, _, _ = toy(n=1200)
+    crf = CRF(c2=weight, epsilon=0).fit(X, y, sample_weight=[weight] * len(X))
+    assert crf.objective_ / weight == pytest.approx(CRF().fit(X, y).objective_, rel=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_objective_is_true_where_few_sequences_have_most_of_the_weight(seed):
+    X, y, _, _ = toy(n=1200)
+    X = [[{**item, "own": f"{i}.{t}"} for t, item in enumerate(xseq)] for i, xseq in enumerate(X)]
+    weights = np.exp(4 * np.random.default_rng(seed).normal(size=len(X)))
+    crf = CRF(c2=100).fit(X, y, sample_weight=weights)
+    w = np.array([*crf.state_features_.values(), *crf.transition_features_.values()])
+    assert crf.objective_ == pytest.approx(100 * w @ w - weights @ crf.log_probability(X, y), rel=1e-6)
+
+
+def test_one_step_that_promises_little_does_not_end_training():
+    X, y = [[{f"a{i}": 1 for i in range(300)}] * 3] * 700, [["a", "b", "a"], ["b", "b", "a"]] * 350
+    assert CRF().fit(X, y).objective_ == pytest.approx(CRF(**TIGHT).fit(X, y).objective_, rel=1e-5)
+
+
+def test_a_penalty_that_leaves_nothing_to_gain_is_no_failed_search():
+    assert CRF(c2=1e20).fit(*toy()[:2]).training_log_.stop_reason == "precision"
 
 
 @pytest.mark.parametrize("kind", ["values", "everything"])

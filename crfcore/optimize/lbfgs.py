@@ -15,6 +15,7 @@ from crfcore.optimize.preconditioner import Preconditioner
 
 GROWTH = 2.5  # a first trial is at most this many times as long as the step before
 FINEST = 1e-3  # the least progress that float32 gradients show, as a share of the noise in the loss
+FLOAT32_RANGE = 1e15  # the squares of numbers up to this size, and down to its inverse, are safe in float32
 FEWEST_PRECONDITIONED = 5  # iterations; fewer would not repay the preconditioner
 BLOCKS_FOR_A_THREAD = 8  # fewer are not worth a hand-off
 
@@ -57,7 +58,6 @@ class LBFGS:
     _norm: float
     _gradient_norm: float
     _reach: float
-    _promise: float  # the fall that the latest direction predicts
     _sums: Floats
 
     def __init__(
@@ -72,7 +72,8 @@ class LBFGS:
     ) -> None:
         self.loss, self.settings, self.pool, self.size = loss, settings, pool, len(w)
         self.stop_reason: str | None = None
-        self._scale, self._initial = scale.astype(np.float32), w
+        self._scale = scale.astype(np.float32) if scale.min(initial=1) > 1 / FLOAT32_RANGE else scale
+        self._initial = w
         too_late = 0 < settings.max_iterations < n_plain + FEWEST_PRECONDITIONED
         self._precondition, self._n_plain = None if too_late else precondition, n_plain
         self._preconditioner: Preconditioner | None = None
@@ -89,11 +90,13 @@ class LBFGS:
         while (reason := self._reason_to_stop(values)) is None:
             if self._precondition is not None and len(values) > self._n_plain:
                 self._start(self.w.copy(), len(values) - 1)
-            self._n_trials, self._promise = 0, math.inf
-            trial = self._search() if self._precise_enough(values) else None
-            if may_foresee and self._delta_is_certain():
-                reason = "delta"
-                break
+            self._n_trials, trial = 0, None
+            if self._precise_enough(values):
+                promise = self._aim()
+                if may_foresee and self._foresees_delta(promise, values):
+                    reason = "delta"
+                    break
+                trial = self._search(promise)
             if trial is None:
                 if self.loss.dtype == np.float32:
                     self.loss.use_float64()
@@ -128,15 +131,19 @@ class LBFGS:
         progress = values[-11] - values[-1] if len(values) > 10 else math.inf
         return self.loss.noise < min(1e-6 * self.value, progress / FINEST)
 
-    def _delta_is_certain(self) -> bool:
-        """Whether a period of steps ten times as good as the last one promised would still end training."""
-        settings = self.settings
-        bound = 10 * settings.period * self._promise
-        return len(self._history.order) > 2 and 0 < bound < settings.delta * self.value
+    def _foresees_delta(self, promise: float, values: list[float]) -> bool:
+        """Whether a period of steps ten times as good as the next one promises would still end training.
+
+        So must a period of steps like the last, since the promise can dip for a single step.
+        """
+        if len(self._history.order) < 3 or not promise > 0:
+            return False
+        fall = max(10 * promise, values[-2] - values[-1])
+        return 0 < self.settings.period * fall < self.settings.delta * self.value
 
     def _stalled(self, values: list[float]) -> str:
         """Why not even the steepest descent finds a lower value."""
-        flat = self._gradient_norm**2 < 1e-9 * max(1, self.value)
+        flat = self._gradient_norm**2 < 1e-9 * max(1, self.value) * max(1, self.settings.c2)
         settled = len(values) > 10 and values[-4] - values[-1] < 1e-11 * self.value
         return "precision" if flat or settled else "line_search"
 
@@ -158,15 +165,17 @@ class LBFGS:
         n = max(1, min(self.pool.n_threads, n_blocks // BLOCKS_FOR_A_THREAD))
         self._ranges = [(n_blocks * i // n, n_blocks * (i + 1) // n) for i in range(n)]
         trial = self._try(0)
-        if self.loss.dtype == np.float32 and not math.isfinite(trial.value + trial.slope):
+        in_range = FLOAT32_RANGE**-2 < self._sums[self._column.GRADIENT_SQUARES] < FLOAT32_RANGE**2
+        if self.loss.dtype == np.float32 and not (in_range and math.isfinite(trial.value)):
             self.loss.use_float64()
             return self._start(w, n_done)
         self._accept(trial)
         if not math.isfinite(self.value + self._gradient_norm):
             raise ValueError("the loss overflows: feature values or sample weights are too large")
 
-    def _search(self) -> Trial | None:
-        settings, vectors, history = self.settings, self._vectors, self._history
+    def _aim(self) -> float:
+        """Choose a direction, and return its promise: the fall that the slope predicts for a full step."""
+        vectors, history = self._vectors, self._history
 
         def aim(first_gamma: float = 1) -> None:
             direction = history.two_loop(first_gamma)
@@ -186,9 +195,11 @@ class LBFGS:
             scaled_length = math.sqrt(gamma * abs(self._sums[self._column.SLOPE]))
             if 0 < scaled_length < 1e-3:  # huge feature values filled the norm
                 aim(gamma * 0.1 / scaled_length)
-        start = Trial(0, self.value, float(self._sums[self._column.SLOPE]), 0)
-        self._promise = -start.slope
-        if not self._promise > (FINEST * self.loss.noise if self.loss.dtype == np.float32 else 0):
+        return -float(self._sums[self._column.SLOPE])
+
+    def _search(self, promise: float) -> Trial | None:
+        settings, start = self.settings, Trial(0, self.value, -promise, 0)
+        if not promise > (FINEST * self.loss.noise if self.loss.dtype == np.float32 else 0):
             return None
         # Where the loss is nearly linear, the model proposes a huge step, and the search would be long.
         length = math.sqrt(self._sums[self._column.STEP_SQUARES])
@@ -218,7 +229,8 @@ class LBFGS:
         value = loss + settings.c1 * sums[column.ABSOLUTES] + settings.c2 * sums[column.SQUARES]
         value = value if math.isfinite(value) else math.inf
         if size and self.loss.dtype == np.float32:
-            # A change that rounding could hide is known better from the slopes at both ends of the step.
+            # A change that rounding could hide is known better from the slopes at both ends of the step,
+            # by the trapezoid rule: v . s + y . s / 2.
             change = sums[column.CHANGE] + self._sums[column.PRODUCTS + 4 * history.spare] / 2
             if max(abs(change), abs(value - self.value)) < 10 * self.loss.noise:
                 value = self.value + float(change)

@@ -19,7 +19,8 @@ SHARD_SCORES = 500_000  # about how many a shard has: its tables then stay near 
 SMALLEST_SHARD = 2000  # tokens
 MAX_LANES = 16
 LONGEST_IN_FLOAT32 = 10_000  # tokens; rounding builds up along a sequence
-NOISE = 4e-9  # what float32 does to the loss, for each token
+NOISE = 4e-9  # what float32 does to the loss, for each of many tokens
+SCATTER = 7e-7  # and for a single one; this part cancels, unless few tokens have most of the weight
 
 
 class Likelihood:
@@ -36,7 +37,9 @@ class Likelihood:
         dtype = np.float64 if small or has_edges or lengths.max() > LONGEST_IN_FLOAT32 else np.float32
         self.layout, self.pool, self.n_tokens = layout, pool, n_tokens
         self.has_root = not has_edges and rows.dense is None
-        self.noise = NOISE * float(n_tokens if data.weights is None else (data.weights * lengths).sum())
+        weights = 1 if data.weights is None else data.weights
+        total, squares = (weights * lengths).sum(), (weights**2 * lengths).sum()
+        self.noise = float(max(NOISE * total, SCATTER * squares**0.5))
 
         width = kernels_for(dtype).padded(n_labels)
         n_scores = width * (1 + n_labels // 2 * has_edges) + 3 * len(data.dense_ids) * (

@@ -11,7 +11,7 @@ from crfcore.models.crf.dataset import Dataset
 from crfcore.models.crf.parameters import Layout
 
 ORDINARY = 2  # values up to this size need no scaling
-LARGEST = 1e15  # its inverse square is still a float32
+LARGEST = 1e150  # its square is still a float64
 
 
 def scales(frequencies: Floats, sizes: Floats | None) -> Floats:
@@ -22,7 +22,7 @@ def scales(frequencies: Floats, sizes: Floats | None) -> Floats:
 
 def units(sizes: Floats | None, n_weights: int) -> Floats:
     """The scales for the size of the values alone."""
-    return np.broadcast_to(np.float32(1), n_weights) if sizes is None else (1 / sizes[0]).astype(np.float32)
+    return np.broadcast_to(np.float32(1), n_weights) if sizes is None else 1 / sizes[0]
 
 
 def value_sizes(data: Dataset, layout: Layout) -> Floats | None:

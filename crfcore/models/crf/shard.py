@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from crfcore._kernels.interface import SparseTransitions, Transitions
 
 KEPT_EDGE_ENTRIES = 256  # for each token
+SMALL_LATTICE = 2**22  # scores
 
 
 class Point(NamedTuple):
@@ -85,15 +86,19 @@ class Shard:
     def set_dtype(self, dtype: Any) -> None:
         self.kernels = kernels_for(dtype)
         self.design = self.design.with_width(self.kernels.padded(self.layout.n_labels))
-        self.states = self.kernels.DesignMatrix(self.design)
-        self.dense = None if self._dense is None else self._dense.astype(dtype, copy=False)
+        with np.errstate(over="ignore"):  # the optimiser then changes to float64
+            self.states = self.kernels.DesignMatrix(self.design)
+            self.dense = None if self._dense is None else self._dense.astype(dtype, copy=False)
         self.order = self._order_for_sparse_kernel()
 
     def _order_for_sparse_kernel(self) -> Ints | None:
-        """The sequences from the longest down; None where the general kernel is needed, or quicker."""
+        """The sequences from the longest down; None where the general kernel is needed, or does better."""
         if self.kinds is not None or self.allowed is not None:
             return None
         lengths, width = np.diff(self.offsets), self.states.width
+        n_rows = int(lengths.max()) * self.kernels.abreast  # of its lattice, however many lanes are idle
+        if n_rows > 2 * len(self.labels) and n_rows * width > SMALL_LATTICE:
+            return None
         order = np.argsort(-lengths, kind="stable").astype(np.int64, copy=False)
         n_padded = int(lengths[order[:: self.kernels.abreast]].sum()) * self.kernels.abreast
         sparse_cost = n_padded * (2.3 * len(self.layout.transitions) + 13 * width)  # measured, in products
