@@ -73,8 +73,8 @@ def test_many_shards_in_both_precisions(kind, monkeypatch):
 def test_few_transitions_of_any_size(kind, extreme, monkeypatch):
     """The sparse kernel takes the moderate ones, and leaves the others to the general kernel."""
     monkeypatch.setattr(likelihood, "SMALLEST_SHARD", 200)
-    X, y, weights, _ = toy(kind, n=200)
-    y = [[f"{label}{t % 6}" for t, label in enumerate(labels)] for labels in y]
+    X, y, weights, _ = toy(kind, n=400, longest=3)
+    y = [[f"{label}{t}" for t, label in enumerate(labels)] for labels in y]
     problem = Problem(X, y, weights)
     steps = problem.layout.split(problem.w)[2]
     steps[:] = np.abs(steps)
