@@ -1,6 +1,7 @@
 """The CRF beside sklearn-crfsuite on the four workloads: python benchmarks/crf.py [WORKLOAD ...]
 
-Each library runs in a new process, one after the other. Times are of whole calls, dicts in.
+Each library trains in a new process, and then they take turns at tagging in a third.
+Times are of whole calls, dicts in.
 """
 
 import argparse
@@ -12,7 +13,7 @@ from functools import partial
 from pathlib import Path
 
 import workloads
-from tables import in_turn, print_table, quickest
+from tables import in_turn, print_table
 
 from crfcore import Template, metrics
 
@@ -56,33 +57,37 @@ def measure(name, ours):
             fits = (partial(CRF(**parameters, n_jobs=n_jobs).fit, X, y) for n_jobs in (1, 2))
             result["again"], result["two threads"] = in_turn(*fits)
         if setting == "default":
-            results["calls"] = time_calls(name, crf, X_test, ours)
+            results["model"] = crf
     return results
 
 
-def time_calls(name, crf, X, ours):
-    """Thousands of tokens a second."""
-    seconds = {
-        "predict": quickest(crf.predict, X),
-        "predict_marginals": quickest(crf.predict_marginals, X),
-        "predict_single": quickest(lambda: [crf.predict_single(sequence) for sequence in X]),
+def time_calls(name, ours, peer):
+    """Thousands of tokens a second for each call: ours, and the peer's."""
+    X, rows = workloads.load(name, "test")[0], workloads.read_rows(name, "test")[0]
+    by_template = type(ours)(template=Template(workloads.template(name)), n_jobs=1)
+    by_template.fit(*workloads.read_rows(name, "train"))
+    calls = {
+        "predict": [partial(crf.predict, X) for crf in (ours, peer)],
+        "predict_marginals": [partial(crf.predict_marginals, X) for crf in (ours, peer)],
+        "predict_single": [lambda crf=crf: list(map(crf.predict_single, X)) for crf in (ours, peer)],
+        "tokens to labels": [
+            partial(by_template.predict, rows),
+            lambda: peer.predict([workloads.to_dicts(name, sequence) for sequence in rows]),
+        ],
     }
-    rows, _ = workloads.read_rows(name, "test")
-    if ours:
-        by_template = type(crf)(template=Template(workloads.template(name)), n_jobs=1)
-        seconds["tokens to labels"] = quickest(
-            by_template.fit(*workloads.read_rows(name, "train")).predict, rows
-        )
-    else:
-        seconds["tokens to labels"] = quickest(
-            lambda: crf.predict([workloads.to_dicts(name, r) for r in rows])
-        )
-    return {call: sum(map(len, X)) / 1000 / taken for call, taken in seconds.items()}
+    seconds = {call: in_turn(*pair, repeats=4, streak=3) for call, pair in calls.items()}
+    return [{call: sum(map(len, X)) / 1000 / seconds[call][side] for call in calls} for side in (0, 1)]
 
 
-def in_new_process(*arguments):
+def in_new_process(function, *arguments):
     with multiprocessing.get_context("spawn").Pool(1) as pool:
-        return pool.apply(measure, arguments)
+        return pool.apply(function, arguments)
+
+
+def compare(name):
+    ours, peer = in_new_process(measure, name, True), in_new_process(measure, name, False)
+    ours["calls"], peer["calls"] = in_new_process(time_calls, name, ours["model"], peer["model"])
+    return ours, peer
 
 
 def report(results):
@@ -149,7 +154,7 @@ if __name__ == "__main__":
     parser.add_argument("names", nargs="*", default=list(workloads.WORKLOADS), metavar="WORKLOAD")
     parser.add_argument("--chart", metavar="FILE", help="also draw the ratios (needs matplotlib)")
     arguments = parser.parse_args()
-    measured = {name: (in_new_process(name, True), in_new_process(name, False)) for name in arguments.names}
+    measured = {name: compare(name) for name in arguments.names}
     report(measured)
     if arguments.chart:
         chart(measured, arguments.chart)

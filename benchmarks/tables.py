@@ -14,9 +14,9 @@ def quickest(function, *arguments, repeats=5):
     return min(times)
 
 
-def in_turn(first, second, repeats=5):
-    """`quickest` for two calls. They alternate, so that a slow spell of the machine meets both."""
-    rounds = [(quickest(first, repeats=1), quickest(second, repeats=1)) for _ in range(repeats)]
+def in_turn(first, second, repeats=5, streak=1):
+    """`quickest` for two calls. Streaks of each alternate, so that a slow spell of the machine meets both."""
+    rounds = [(quickest(first, repeats=streak), quickest(second, repeats=streak)) for _ in range(repeats)]
     return tuple(map(min, zip(*rounds, strict=True)))
 
 
