@@ -10,6 +10,7 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+from tables import quickest
 
 import crfcore
 from crfcore.features.builtin import TRAINING_DEFAULTS
@@ -46,9 +47,8 @@ def measure(model, train, dev, test):
     model.fit(*train, *dev)
     seconds = time.perf_counter() - started, time.process_time() - cpu_started
     predicted = model.predict(X)
-    started = time.perf_counter()
     free = model.set_params(scheme=None).predict(X)
-    speed = sum(map(len, X)) / (time.perf_counter() - started) / 1000
+    speed = sum(map(len, X)) / quickest(model.predict, X, repeats=3) / 1000
     return [
         100 * entity_f1_score(y, predicted, scheme=SCHEME),
         100 * flat_f1_score(y, predicted, average="weighted", zero_division=0),

@@ -137,7 +137,8 @@ def cost(times):
 
 def scaling():
     with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
-        small, large = (pool.apply(cost, (times,)) for times in (1, 10))
+        rounds = [[pool.apply(cost, (times,)) for times in (1, 10)] for _ in range(3)]
+    small, large = np.min(rounds, axis=0)
     titles = "a pass, ms", f"`fit` with {SCALING_ITERATIONS} iterations, seconds", "extra memory, MB"
     print_table(
         ["crfcore", "the data", "ten times the data", "growth"],

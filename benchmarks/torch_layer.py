@@ -1,6 +1,7 @@
 """crfcore.nn.CRF against pytorch-crf on one thread: the loss with its backward pass, and decoding."""
 
 import argparse
+from copy import deepcopy
 from functools import partial
 
 import torch
@@ -40,8 +41,12 @@ def compare(shape, ragged, repeats, device):
 
     steps = [partial(step, layer, emissions, tags, mask) for layer in (peer, ours)]
     decoders = [torch.no_grad()(partial(layer.decode, emissions, mask)) for layer in (peer, ours)]
-    torch.testing.assert_close(steps[1](), steps[0](), rtol=1e-2, atol=1e-2)  # the peer sums in float32
-    assert decoders[1]() == decoders[0]()
+    # The answers are compared in float64, since the peer's float32 sums drift along a long sequence.
+    wide = [
+        (deepcopy(layer).double(), emissions.detach().double().requires_grad_()) for layer in (peer, ours)
+    ]
+    torch.testing.assert_close(*(step(*pair, tags, mask) for pair in wide), rtol=1e-6, atol=1e-6)
+    assert wide[0][0].decode(wide[0][1], mask) == wide[1][0].decode(wide[1][1], mask)
     cells = [" x ".join(map(str, shape)) + (", ragged" if ragged else "")]
     for pair in (steps, decoders):
         theirs, mine = (1000 * quickest(finished, function, device, repeats=repeats) for function in pair)
@@ -52,7 +57,7 @@ def compare(shape, ragged, repeats, device):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", default="cpu", type=torch.device)
-    parser.add_argument("--repeats", default=15, type=int)
+    parser.add_argument("--repeats", default=7, type=int)
     args = parser.parse_args()
     torch.set_num_threads(1)
     torch.manual_seed(0)
