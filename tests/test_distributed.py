@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
 from crfcore import CRF, HMM, Template
-from crfcore.models.crf import training
+from crfcore.models.crf import quasi_newton
 
 dask_distributed = pytest.importorskip("distributed")
 
@@ -154,7 +154,7 @@ def test_numeric_features(client, kind):
 
 
 def test_warm_start_and_the_development_set(client, monkeypatch):
-    monkeypatch.setattr(training, "PLAIN_ITERATIONS_WARM", 1)  # after it, each draws its own sample
+    monkeypatch.setattr(quasi_newton, "PLAIN_ITERATIONS_WARM", 1)  # after it, each draws its own sample
     (X, y), dev, seen = dicts(60), dicts(20, seed=1), []
     ours, local = (CRF(warm_start=True, c2=3, **TIGHT).fit(X[:20], y[:20]) for _ in range(2))
     distributed.fit(ours, bag_of(X[30:], y[30:]), *dev, callback=seen.append, client=client)

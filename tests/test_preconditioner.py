@@ -11,7 +11,7 @@ from crfcore import CRF
 from crfcore._threads import Pool
 from crfcore.features.rows import SparseRows
 from crfcore.lattice.batch import kernels_for
-from crfcore.models.crf import curvature, data, likelihood, settings, training
+from crfcore.models.crf import curvature, data, likelihood, quasi_newton, settings, training
 from crfcore.models.crf.differences import differences
 from crfcore.models.crf.model import CRFModel
 from crfcore.optimize import history, lbfgs
@@ -124,7 +124,7 @@ def test_it_saves_iterations_where_features_overlap(c1, hidden, monkeypatch):
     X = [[{f"mod{m}": f"{word % m}" for m in (1, 2, 3, 4, 6, 12, 60)} for word in row] for row in words]
     y = np.where(rng.random(words.shape) < hidden, None, labels).tolist()
     crf = CRF(c1=c1, c2=0.1).fit(X, y)
-    monkeypatch.setattr(training, "PLAIN_ITERATIONS", 10**6)
+    monkeypatch.setattr(quasi_newton, "PLAIN_ITERATIONS", 10**6)
     plain = CRF(c1=c1, c2=0.1).fit(X, y)
     assert crf.n_iter_ < 0.7 * plain.n_iter_
     assert crf.objective_ < plain.objective_ * (1 + 1e-6)

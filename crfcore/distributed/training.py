@@ -11,8 +11,9 @@ from distributed import Client, get_client
 from crfcore._arrays import Bools, Floats, tally
 from crfcore._threads import Pool
 from crfcore.distributed import worker
-from crfcore.distributed.driver import ClusterLikelihood, Partitions, send
+from crfcore.distributed.driver import Partitions, send
 from crfcore.distributed.errors import check_bag
+from crfcore.distributed.likelihood import cluster_lbfgs
 from crfcore.distributed.worker import Census
 from crfcore.estimators import trainer_classes
 from crfcore.estimators.base import dev_pair
@@ -106,8 +107,9 @@ class ClusterTraining(Training):
         return dataset  # each partition's Likelihood drops its own
 
     def _trainer(self, dataset: Any, layout: Layout, w: Floats, frequencies: Floats, pool: Pool) -> Trainer:
-        loss = ClusterLikelihood(dataset, layout)
-        return self._quasi_newton(loss, w, frequencies, loss.value_sizes(), pool)
+        return cluster_lbfgs(
+            dataset, layout, w, frequencies, self.settings, pool, warm=self.previous is not None
+        )
 
 
 def _total(censuses: Iterable[Census]) -> Census:

@@ -78,6 +78,7 @@ class Model(ABC):
         end: Floats | None = None,
     ) -> None:
         self.labels, self.input = labels, input
+        self.states = labels  # the lattice's columns
         self.transitions, self.start, self.end = transitions, start, end
         self.scheme: str | None = None
 

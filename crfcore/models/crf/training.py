@@ -1,6 +1,5 @@
 """Training a CRF: choose the weights, run a trainer, watch the development set."""
 
-import math
 import time
 import warnings
 from collections.abc import Callable, Iterator
@@ -11,23 +10,17 @@ import numpy as np
 
 from crfcore._arrays import Bools, Floats
 from crfcore._threads import Pool
-from crfcore.models.crf import scaling
 from crfcore.models.crf.data import TrainingData, roles
 from crfcore.models.crf.dataset import Dataset
-from crfcore.models.crf.likelihood import Likelihood
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.online import online_trainer
 from crfcore.models.crf.parameters import Counts, Layout, Selection, count_features
+from crfcore.models.crf.quasi_newton import local_lbfgs
 from crfcore.models.development import DevelopmentLabels
 from crfcore.models.labels import aligned
-from crfcore.optimize import lbfgs
 from crfcore.optimize.log import TrainingLog
-from crfcore.optimize.preconditioner import Preconditioner
 from crfcore.schemes import check_gold
 
-# Before the preconditioner is made, the model should make the kinds of mistake that the optimum does.
-PLAIN_ITERATIONS = 10
-PLAIN_ITERATIONS_WARM = 0
 Callback = Callable[[dict[str, Any]], object]
 
 
@@ -135,22 +128,8 @@ class Training:
     ) -> Trainer:
         if self.algorithm != "lbfgs":
             return online_trainer(self.algorithm, dataset, layout, w, self.settings, self.random_state)
-        sizes = scaling.value_sizes(dataset, layout)
-        return self._quasi_newton(Likelihood(dataset, layout, pool), w, frequencies, sizes, pool)
-
-    def _quasi_newton(
-        self, loss: Any, w: Floats, frequencies: Floats, sizes: Floats | None, pool: Pool
-    ) -> Trainer:
-        units, c2 = scaling.units(sizes, len(w)), self.settings["c2"]
-
-        def precondition(w: Floats) -> Preconditioner | None:
-            # Its size grows with the data, so that making it takes about as long as a few passes.
-            return Preconditioner.of(loss.hessian_root(w), units, c2, math.isqrt(10 * loss.n_tokens))
-
-        return lbfgs.LBFGS(
-            *(loss, w, scaling.scales(frequencies, sizes), lbfgs.Settings.among(self.settings), pool),
-            precondition=precondition if loss.has_root else None,
-            n_plain=PLAIN_ITERATIONS if self.previous is None else PLAIN_ITERATIONS_WARM,
+        return local_lbfgs(
+            dataset, layout, w, frequencies, self.settings, pool, warm=self.previous is not None
         )
 
     def iterate(
