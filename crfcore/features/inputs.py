@@ -24,6 +24,12 @@ class Input(NamedTuple):
         return WrongInput(f"{problem}. This model takes {DESCRIPTIONS[self.kind].format(self.n_columns)}")
 
 
+class Row(list[str]):
+    """A token and its further columns, as the readers give it. A plain list of str is a bag of names."""
+
+    __slots__ = ()
+
+
 class WrongInput(TypeError, ValueError):
     """Input of the wrong kind. CRFsuite's users catch TypeError, and scikit-learn's catch ValueError."""
 
