@@ -5,10 +5,11 @@ from cpython.list cimport PyList_GET_ITEM
 from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
 from libc.stdint cimport uint64_t
 from libc.stdlib cimport free
-from libc.string cimport memcpy
+from libc.string cimport memcpy, memmove
 
 from crfcore._kernels.simd cimport prefetch
-from crfcore.features.buffer cimport PyUnicode_GET_LENGTH, put_int64, put_str
+from crfcore._unicode.characters cimport fold_code
+from crfcore.features.buffer cimport PyUnicode_GET_LENGTH, put_int64, put_str, read_utf8, reserve, write_utf8
 
 from numbers import Integral
 
@@ -26,6 +27,23 @@ cdef inline bint has_nul(const char* text, Py_ssize_t size) noexcept:
     return found != 0
 
 
+cdef inline int fold_end(Buffer* text, Py_ssize_t start, Py_ssize_t length) except -1:
+    # Folds the last `length` characters, which begin at `start`. They can grow, so it writes past them.
+    cdef char* folded = reserve(text, 4 * length)
+    cdef char* out = folded
+    cdef const char* source = text.data + start
+    cdef unsigned int code
+    cdef bint changed = False
+    for _ in range(length):
+        source = read_utf8(source, &code)
+        changed |= fold_code(code) != code
+        out = write_utf8(out, fold_code(code))
+    if changed:
+        memmove(text.data + start, folded, out - folded)
+        text.size = start + (out - folded)
+    return 0
+
+
 cdef inline void prefetch_cells(list items, Py_ssize_t n_columns) noexcept:
     # The items and their cells lie all over the heap.
     cdef Py_ssize_t t, c, n = min(len(items), 256)
@@ -41,10 +59,13 @@ cdef inline void prefetch_cells(list items, Py_ssize_t n_columns) noexcept:
 
 @cython.final
 cdef class Columns:
-    """The text of one batch. A token that is longer than `limit`, unless that is 0, is refused."""
+    """The text of one batch. A token that is longer than `limit`, unless that is 0, is refused.
 
-    def __init__(self, Py_ssize_t n_columns, Py_ssize_t limit=0):
-        self.n_columns, self.limit = n_columns, limit
+    With `fold`, full-width forms and other compatibility variants in column 0 are made plain.
+    """
+
+    def __init__(self, Py_ssize_t n_columns, Py_ssize_t limit=0, bint fold=False):
+        self.n_columns, self.limit, self.fold = n_columns, limit, fold
         put_int64(&self.bounds, 0)
         put_int64(&self.offsets, 0)
 
@@ -85,6 +106,8 @@ cdef class Columns:
             cell = str(int(cell))
         cdef Py_ssize_t start = self.text.size, length = PyUnicode_GET_LENGTH(cell)
         put_str(&self.text, cell)
+        if first and self.fold and self.text.size - start > length:
+            fold_end(&self.text, start, length)
         if has_nul(self.text.data + start, self.text.size - start):
             raise ValueError(f"{cell!a:.60} holds a NUL character")
         self.most_bytes = max(self.most_bytes, self.text.size - start)

@@ -3,15 +3,8 @@
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
 
+from crfcore._unicode.characters cimport ALPHA, DIGIT, LOWER_CASE, NUMERIC, UPPER_CASE, classes_of, lower_code
 from crfcore.features.buffer cimport read_utf8, write_utf8
-
-cdef extern from "Python.h" nogil:  # lookups in constant tables
-    uint32_t Py_UNICODE_TOLOWER(uint32_t code)
-    bint Py_UNICODE_ISUPPER(uint32_t code)
-    bint Py_UNICODE_ISLOWER(uint32_t code)
-    bint Py_UNICODE_ISDIGIT(uint32_t code)
-    bint Py_UNICODE_ISNUMERIC(uint32_t code)
-    bint Py_UNICODE_ISALPHA(uint32_t code)
 
 cdef enum Function:
     VERBATIM, LOWER, SHAPE, PREFIX, SUFFIX
@@ -30,15 +23,16 @@ cdef inline uint32_t class_of(uint32_t code) noexcept nogil:
     # Saved models depend on these classes: a change needs a new macro.
     if code < 128:
         return 88 if 65 <= code <= 90 else 120 if 97 <= code <= 122 else 100 if 48 <= code <= 57 else code
-    if Py_UNICODE_ISDIGIT(code):
+    cdef int classes = classes_of(code)
+    if classes & DIGIT:
         return 100  # d
-    if Py_UNICODE_ISNUMERIC(code):
+    if classes & NUMERIC:
         return 110  # n, as in 三 and 万
-    if not Py_UNICODE_ISALPHA(code):
+    if not classes & ALPHA:
         return code
     if 0x3040 <= code < 0x3100:
         return 104 if code < 0x30A0 else 107  # h for hiragana, k for katakana
-    return 88 if Py_UNICODE_ISUPPER(code) else 120 if Py_UNICODE_ISLOWER(code) else 99  # X, x, c
+    return 88 if classes & UPPER_CASE else 120 if classes & LOWER_CASE else 99  # X, x, c
 
 
 # These write to a place in a Buffer and return the end. Text is copied by whole words, as Buffers allow.
@@ -80,7 +74,7 @@ cdef inline char* write_cell(char* out, const Macro* macro, const char* text, Py
     while n and text < stop:
         text = read_utf8(text, &code)
         n -= 1
-        code = class_of(code) if macro.function == SHAPE else Py_UNICODE_TOLOWER(code)
+        code = class_of(code) if macro.function == SHAPE else lower_code(code)
         if code != previous or macro.function != SHAPE:
             out = write_utf8(out, code)
         previous = code
