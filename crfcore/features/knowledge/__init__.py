@@ -1,0 +1,1 @@
+"""Outside knowledge: dictionaries, word clusters, word vectors and encoders."""
