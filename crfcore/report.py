@@ -10,7 +10,8 @@ from crfcore._arrays import offsets_of
 from crfcore.io.tokens import token_texts
 from crfcore.metrics.alignment import Aligned, Sequences, align, check_lengths
 from crfcore.metrics.counts import COLUMNS, UNTYPED, Counts, Scores
-from crfcore.metrics.entities import Entities, match_entities
+from crfcore.metrics.matching import Entities, match_tags
+from crfcore.metrics.spans import as_span
 from crfcore.metrics.tokens import count_tokens, errors_per_sequence
 from crfcore.schemes import check_scheme
 from crfcore.schemes.detection import likely_schemes
@@ -77,13 +78,13 @@ def highlight(
     ----------
     tokens_or_text : str or list
         A text, whose spans count characters, or tokens, whose spans count tokens.
-    spans : iterable of Span or of (start, end, label)
+    spans : iterable of Span, of Entity or of (start, end, label)
         They may not overlap. A span's probability is shown beside its label.
     separator : str, optional
         What stands between tokens: by default a space, or nothing if all tokens are single characters.
     """
     tokens = token_texts(tokens_or_text)
-    ordered = ordered_spans(spans, len(tokens))
+    ordered = ordered_spans(map(as_span, spans), len(tokens))
     # A label has the same colour in every sentence, unless another label here has taken it.
     colours: dict[str, int] = {}
     for label in sorted({span.label for span in ordered}):
@@ -132,7 +133,7 @@ def html_report(
     else:
         heading = "Entity scores" if scheme is None else f"Entity scores, strict {check_scheme(scheme)}"
         legend = f'{_LEGEND} <mark class="right">correct</mark>'
-        true, pred, names = matching = match_entities(aligned, scheme)
+        true, pred, names, _ = matching = match_tags(aligned, scheme)
         counts = matching.counts()
 
     separator = _separator(sentences) if separator is None else separator

@@ -4,6 +4,7 @@ import random
 import subprocess
 import sys
 import warnings
+from typing import NamedTuple
 
 import numpy as np
 import pytest
@@ -11,10 +12,10 @@ import sklearn.metrics
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.base import BaseEstimator
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import KFold, cross_val_score
 
 from crfcore import metrics, scorers
-from crfcore.schemes import convert, detect
+from crfcore.schemes import Span, convert, detect, to_spans
 from crfcore.utils import flatten
 
 GOLD = [["B-X", "I-X", "O", "B-Y"], ["B-X", "O", "O", "O"]]
@@ -195,6 +196,81 @@ def test_weights_are_per_sequence():
             metrics.flat_accuracy_score(gold, pred, sample_weight=weights)
 
 
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.UndefinedMetricWarning")
+@pytest.mark.parametrize("score", [*ALL_SCORES, metrics.flat_fbeta_score])
+def test_a_weight_counts_as_repeats_in_every_metric(score):
+    name = score.__name__
+    options = {"output_dict": True} if name.endswith("report") else {}
+    if name.startswith("flat_") and "accuracy" not in name and not options:
+        options = {"average": "macro", **({"beta": 2} if "fbeta" in name else {})}
+    gold, pred = [*GOLD, [], ["B-X"]], [*PRED, [], ["B-X"]]
+    weights = [3, 1, 2, 2]
+    repeated = ([row for row, n in zip(y, weights, strict=True) for _ in range(n)] for y in (gold, pred))
+    expected, actual = score(*repeated, **options), score(gold, pred, sample_weight=weights, **options)
+    if isinstance(expected, dict):
+        assert_reports_equal(actual, expected)
+    else:
+        np.testing.assert_allclose(*(r[0] if isinstance(r, tuple) else r for r in (actual, expected)))
+    with pytest.raises(ValueError, match=r"sample_weight has shape \(3,\), but there are 4 sequences"):
+        score(gold, pred, sample_weight=[1, 1, 1], **options)
+
+
+def test_flat_metrics_also_take_a_weight_for_each_token():
+    options = {"average": "macro", "sample_weight": np.arange(1, 9)}
+    expected = sklearn.metrics.f1_score(flatten(GOLD), flatten(PRED), **options)
+    assert metrics.flat_f1_score(GOLD, PRED, **options) == expected
+
+
+class Mention(NamedTuple):
+    start: int
+    end: int
+    label: str
+    text: str
+    probability: float
+
+
+@pytest.mark.parametrize(
+    "form", [lambda s: s, lambda s: s[:3], lambda s: list(s[:3]), lambda s: Mention(*s[:3], "text", 0.5)]
+)
+@given(data=st.data())
+def test_spans_score_as_their_tags(form, data):
+    tag = st.sampled_from(["O", "B-X", "I-X", "B-Y", "I-Y"])
+    pairs = data.draw(st.lists(st.lists(st.tuples(tag, tag), max_size=6), max_size=4))
+    tags = [[[pair[side] for pair in row] for row in pairs] for side in (0, 1)]
+    spans = [[[form(span) for span in reversed(to_spans(row))] for row in y] for y in tags]
+    options = {"output_dict": True, "sample_weight": range(len(pairs))}
+    expected = metrics.entity_report(*tags, **options)
+    for gold, pred in (spans, (tags[0], spans[1]), (spans[0], tags[1])):
+        assert metrics.entity_report(gold, pred, **options) == expected
+
+
+def test_spans_may_overlap_and_count_once():
+    gold = [[(0, 3, "ORG"), (0, 1, "LOC")], [(0, 1, "LOC")]]
+    pred = [{Span(0, 1, "LOC", 0.9)}, [(0, 3, "ORG"), (0, 3, "ORG")]]
+    assert metrics.entity_precision_score(gold, pred) == 1 / 2
+    assert metrics.entity_recall_score(gold, pred) == 1 / 3
+    assert metrics.entity_f1_score([["B-X"], ["O"]], [[], []]) == 0
+
+
+@pytest.mark.parametrize(
+    ("pred", "message"),
+    [
+        ([[], [(0, 5, "X")]], "y_pred, sequence 1: span .* outside the 4 tokens"),
+        ([[(1, 1, "X")], []], "is empty"),
+        ([[(-1, 1, "X")], []], "starts before 0"),
+        ([[(0, 1, 7)], []], "not a string"),
+        ([[(0, 1)], []], "expected a span"),
+        ([[(0.5, 1, "X")], []], "expected a span"),
+        ([[(0, 1, "X")], ["O"] * 4], "sequence 1: expected a span"),
+        ([[(0, 1, "X")]], "2 sequences, but y_pred has 1"),
+        ([(0, 1, "X"), (0, 1, "X")], "nesting"),
+    ],
+)
+def test_bad_spans(pred, message):
+    with pytest.raises(ValueError, match=message):
+        metrics.entity_f1_score(GOLD, pred)
+
+
 @pytest.mark.parametrize("y", [[], [[]], [["O"]]])
 def test_nothing_to_find_scores_zero(y):
     assert metrics.entity_f1_score(y, y, average="macro") == metrics.entity_f1_score(y, y, scheme="IOB1") == 0
@@ -272,6 +348,19 @@ class Echo(BaseEstimator):
 def test_scorers(name, expected):
     scores = cross_val_score(Echo(), PRED * 2, GOLD * 2, cv=2, scoring=getattr(scorers, name))
     assert scores.tolist() == [expected] * 2
+
+
+@pytest.mark.parametrize(
+    ("score", "options"), [(metrics.entity_f1_score, {}), (metrics.flat_f1_score, {"average": "micro"})]
+)
+def test_weights_are_routed_to_a_scorer(score, options):
+    with sklearn.config_context(enable_metadata_routing=True):
+        scorer = sklearn.metrics.make_scorer(score, **options).set_score_request(sample_weight=True)
+        weights = {"sample_weight": np.array([1, 0, 0, 1])}
+        scores = cross_val_score(Echo(), PRED * 2, GOLD * 2, cv=KFold(2), scoring=scorer, params=weights)
+    assert scores.tolist() == [
+        score([gold], [pred], **options) for gold, pred in zip(GOLD, PRED, strict=True)
+    ]
 
 
 def test_reports_do_not_load_scikit_learn():

@@ -4,8 +4,9 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from crfcore._arrays import Ints, locate
+from crfcore._arrays import Floats, Ints, locate
 from crfcore.schemes.flat import UNLABELLED, LabelIds
 
 Sequences = Iterable[Any]
@@ -34,13 +35,41 @@ def flatten_both(y_true: Sequences, y_pred: Sequences) -> tuple[Aligned, Ints]:
     pred, pred_offsets = index.encode(y_pred, "y_pred")
     if len(offsets) != len(pred_offsets):
         check_lengths("y_true", offsets, "y_pred", pred_offsets)
-    for name, ids, bounds in (("y_true", true, offsets), ("y_pred", pred, pred_offsets)):
-        if ids.min(initial=0) == UNLABELLED:
-            raise ValueError(f"{name} has no single label at {locate(bounds, int(ids.argmin()))}")
+    check_labelled("y_true", true, offsets)
+    check_labelled("y_pred", pred, pred_offsets)
     examples = {isinstance(label, str): label for label in index.labels}
     if len(examples) > 1:
         raise ValueError(f"labels mix strings ({examples[True]!r}) and other values ({examples[False]!r})")
     return Aligned(true, pred, offsets, index.labels), pred_offsets
+
+
+def check_labelled(name: str, ids: Ints, offsets: Ints) -> None:
+    if ids.min(initial=0) == UNLABELLED:
+        raise ValueError(f"{name} has no single label at {locate(offsets, int(ids.argmin()))}")
+
+
+def weights_at(positions: Ints, offsets: Ints, sample_weight: ArrayLike | None) -> Floats | None:
+    """The weight of the sequence that holds each of these tokens, if there are weights."""
+    if sample_weight is None:
+        return None
+    weights = checked_weights(sample_weight, len(offsets) - 1)
+    return weights[np.searchsorted(offsets, positions, side="right") - 1]
+
+
+def token_weights(offsets: Ints, sample_weight: ArrayLike | None) -> Floats | None:
+    """For each token, the weight of its sequence, if there are weights."""
+    if sample_weight is None:
+        return None
+    return np.repeat(checked_weights(sample_weight, len(offsets) - 1), np.diff(offsets))
+
+
+def checked_weights(sample_weight: ArrayLike, n_sequences: int) -> Floats:
+    weights = np.asarray(sample_weight, np.float64)
+    if weights.shape != (n_sequences,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_sequences} sequences")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError("sample_weight must be finite and not negative")
+    return weights
 
 
 def check_lengths(name: str, offsets: Ints, other: str, other_offsets: Ints) -> None:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crfcore._arrays import Ints
+from crfcore._arrays import Floats, Ints
 from crfcore.metrics.text_table import aligned_lines
 
 AVERAGES = ("micro", "macro", "weighted")
@@ -19,16 +19,18 @@ class Scores(NamedTuple):
     precision: float
     recall: float
     f1: float
-    support: int
+    support: float  # an int, unless sequences have weights
 
     def cells(self, digits: int) -> list[str]:
-        return [*(f"{score:.{digits}f}" for score in self[:3]), str(self.support)]
+        support = str(self.support) if isinstance(self.support, int) else f"{self.support:.{digits}f}"
+        return [*(f"{score:.{digits}f}" for score in self[:3]), support]
 
 
 class Counts:
     """How often each class is in the gold, in the prediction, and in both.
 
-    ``true``, ``pred`` and ``correct`` hold an index into ``names`` for each such occurrence.
+    ``true``, ``pred`` and ``correct`` hold an index into ``names`` for each such occurrence, and
+    ``weights`` says, for each of the three, how much its occurrences count.
     The classes are ``selected`` in that order, or else those that occur, sorted.
     """
 
@@ -39,8 +41,12 @@ class Counts:
         pred: Ints,
         correct: Ints,
         selected: Iterable[Any] | None = None,
+        weights: Sequence[Floats | None] = (None, None, None),
     ) -> None:
-        columns = [np.bincount(ids, minlength=len(names)).tolist() for ids in (true, pred, correct)]
+        columns = [
+            np.bincount(ids, amounts, len(names)).tolist()
+            for ids, amounts in zip((true, pred, correct), weights, strict=True)
+        ]
         seen = {name: row for name, *row in zip(names, *columns, strict=True) if any(row)}
         self.counts = {name: seen.get(name, [0, 0, 0]) for name in choose(seen, selected)}
 
@@ -82,7 +88,7 @@ def choose(seen: Iterable[Any], selected: Iterable[Any] | None) -> list[Any]:
     return sorted(seen) if selected is None else list(dict.fromkeys(selected))
 
 
-def _scores(true: int, pred: int, correct: int) -> Scores:
+def _scores(true: float, pred: float, correct: float) -> Scores:
     if not correct:
         return Scores(0.0, 0.0, 0.0, true)
     return Scores(correct / pred, correct / true, 2 * correct / (true + pred), true)
