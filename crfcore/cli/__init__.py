@@ -1,13 +1,14 @@
 """The ``crfcore`` command. Only the module of the chosen command is imported."""
 
 import argparse
+import os
 import sys
 import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from crfcore.cli.console import is_closed_pipe, say, silence
+from crfcore.cli.console import is_closed_pipe, say, show, silence
 
 #: Each command's module, which has ``add_arguments(parser)`` and ``run(args)``, and its summary.
 COMMANDS = {
@@ -29,6 +30,8 @@ class _Parser(argparse.ArgumentParser):
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return its exit status."""
+    if sys.stderr is None:  # closed: `print` would put the messages among the results
+        sys.stderr = open(os.devnull, "w", encoding="utf-8")  # noqa: SIM115
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"crfcore: warning: {message}")
         try:
@@ -66,7 +69,7 @@ def _dispatch(argv: list[str]) -> None:
     if parser.parse_args(argv).version:
         import crfcore
 
-        print(f"crfcore {crfcore.__version__} ({crfcore.backend()})")
+        show(f"crfcore {crfcore.__version__} ({crfcore.backend()})\n")
     else:
         parser.print_help(sys.stderr)
         raise SystemExit(MISUSED)
@@ -74,4 +77,9 @@ def _dispatch(argv: list[str]) -> None:
 
 def _fail(message: str) -> int:
     say(f"crfcore: error: {message}")
+    try:
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except OSError:
+        silence(sys.stdout)
     return FAILED

@@ -1,14 +1,11 @@
 """Options that several commands share."""
 
-import errno
-import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from typing import Any
 
 from crfcore.io.corpus import Column, Options
 from crfcore.io.formats import SCANNERS
-from crfcore.io.text import STANDARD_STREAM
 from crfcore.io.tokens import SPLITTERS
 from crfcore.schemes import check_scheme
 
@@ -35,24 +32,6 @@ def add_jobs(parser: ArgumentParser) -> None:
 def reading_options(args: Namespace, **overrides: Any) -> Options:
     given = {name: value for name, value in vars(args).items() if name in Options.__dataclass_fields__}
     return Options(**given | overrides)
-
-
-def check_output(output: str | None, *inputs: str | None) -> None:
-    """Fail before the work, not after it, and never write over an input."""
-    if output is None or output == STANDARD_STREAM:
-        return
-    folder = os.path.dirname(output) or os.curdir
-    if os.path.isdir(output):
-        raise OSError(errno.EISDIR, "is a folder; give a file name", output)
-    if not os.path.isdir(folder):
-        raise OSError(errno.ENOENT, "no such folder", folder)
-    if not os.path.exists(output):
-        if not os.access(folder, os.W_OK):
-            raise OSError(errno.EACCES, "cannot write to this folder", folder)
-    elif os.path.isfile(output):
-        for path in inputs:
-            if path is not None and os.path.exists(path) and os.path.samefile(path, output):
-                raise ValueError(f"{output} is also an input; write to another file")
 
 
 def column(text: str) -> Column:

@@ -14,7 +14,10 @@ from crfcore.cli.console import say, show, table
 from crfcore.cli.data import input_of, labels_of, read_for
 from crfcore.cli.retagging import in_scheme
 from crfcore.cli.scores import comparable, scores, summary
+from crfcore.cli.streams import check_output
+from crfcore.io.atomic import terminating_cleanly
 from crfcore.io.corpus import Corpus
+from crfcore.io.text import STANDARD_STREAM
 from crfcore.schemes import Grammar, detect
 from crfcore.schemes.flat import LabelIds
 
@@ -51,6 +54,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    check_output(STANDARD_STREAM, args.train, args.test, args.dev)
     names = args.models or list(training.MODELS)
     if not args.models and find_spec("torch") is None:
         say("leaving out bilstm and bilstm-crf, which need torch: pip install torch")
@@ -96,7 +100,7 @@ def _measure(
     row |= {key: result[key] for key in ("precision", "recall", "f1", "token_accuracy") if key in result}
     row |= {"token_f1": result["labels"]["weighted avg"]["f1-score"], "training_seconds": seconds}
     row["tokens_per_second"] = _speed(estimator, test)
-    with tempfile.TemporaryDirectory() as folder:
+    with terminating_cleanly(), tempfile.TemporaryDirectory() as folder:
         estimator.save(Path(folder, "model"))
         row["model_bytes"] = Path(folder, "model").stat().st_size
     if scheme is not None:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import TextIO
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _CONTROL_BUT_LAYOUT = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -37,6 +37,8 @@ def silence(stream: TextIO) -> None:
 
 def show(text: str) -> None:
     """A result, in UTF-8 whatever the locale."""
+    if sys.stdout is None:
+        raise OSError(errno.EBADF, "is closed", "standard output")
     sys.stdout.flush()
     sys.stdout.buffer.write(visible(text, keep_layout=True).encode(errors="backslashreplace"))
     sys.stdout.buffer.flush()

@@ -10,12 +10,13 @@ from crfcore.cli import arguments
 from crfcore.cli.console import say, show
 from crfcore.cli.data import read_for
 from crfcore.cli.scores import comparable, scores
+from crfcore.cli.streams import check_output
 from crfcore.io import crfsuite_model, formats
 from crfcore.io.columns import best_match, describe, index_of
 from crfcore.io.corpus import Corpus, Sequences
 from crfcore.io.labels import check_tags, named
 from crfcore.io.model_file import MAGIC, read_model
-from crfcore.io.text import name_of, write_text
+from crfcore.io.text import STANDARD_STREAM, name_of, write_text
 from crfcore.schemes.detection import best_fitting, detect
 from crfcore.schemes.grammar import split_tag
 
@@ -39,7 +40,8 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    arguments.check_output(args.html, args.first, args.data)
+    for output in (STANDARD_STREAM, args.html):
+        check_output(output, args.first, args.data)
     if args.data is None:
         corpus, predicted = _read_predictions(args.first, args)
     else:

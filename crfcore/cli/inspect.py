@@ -12,7 +12,9 @@ import numpy as np
 
 from crfcore.cli import arguments
 from crfcore.cli.console import show, table
+from crfcore.cli.streams import check_output
 from crfcore.io.model_file import SavedModel, read_model
+from crfcore.io.text import STANDARD_STREAM
 
 _TEMPLATE_LINE = re.compile(r"^([UB][^%:\n]*:)(\S+)", re.MULTILINE)
 
@@ -26,6 +28,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
+    check_output(STANDARD_STREAM, args.model)
     saved = read_model(args.model)
     model: Any = saved.model
     if args.template:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from crfcore.io.corpus import Corpus, tokens_of
-from crfcore.io.tokens import joined, starts_in
+from crfcore.io.corpus import tokens_of
+from crfcore.io.tokens import starts_in
 from crfcore.schemes import to_spans
 
 #: Start, end, label, and a probability or None.
@@ -62,10 +62,6 @@ def _spans(path: list[Any], request: Request) -> Sequence[AnySpan]:
     return (
         to_spans(path) if request.has_entities else [(t, t + 1, label, None) for t, label in enumerate(path)]
     )
-
-
-def texts_of(corpus: Corpus) -> list[str]:
-    return corpus.texts or [joined(tokens_of(items)) for items in corpus.X]
 
 
 def in_characters(text: str, items: Sequence[Any], spans: Sequence[AnySpan]) -> Iterator[AnySpan]:

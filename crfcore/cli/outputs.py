@@ -2,12 +2,16 @@
 
 import zlib
 from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any
 
 from crfcore.cli.console import visible
-from crfcore.cli.labellings import AnySpan, Labelling, Request, in_characters, texts_of
-from crfcore.io.corpus import Corpus, tokens_of
+from crfcore.cli.labellings import AnySpan, Labelling, Request, in_characters
+from crfcore.io import conllu, rewriting
+from crfcore.io.corpus import Corpus, texts_of, tokens_of
 from crfcore.io.jsonl import dumps
+from crfcore.io.table import DOCUMENT_START, Table
+from crfcore.io.writable import as_text
 
 Results = list[list[Labelling]]
 
@@ -23,7 +27,12 @@ def entities(corpus: Corpus, results: Results) -> Iterator[str]:
             tail = "" if probability is None else f"\t{rank}\t{probability:.{_DIGITS}g}"
             for start, end, label, _ in in_characters(text, items, spans):
                 mention = text[start:end] if clean else visible(text[start:end])
-                yield f"{line}\t{start}\t{end}\t{label}\t{mention}{tail}\n"
+                yield f"{line}\t{start}\t{end}\t{_label_cell(label)}\t{as_text(mention)}{tail}\n"
+
+
+@cache
+def _label_cell(label: str | int) -> str:
+    return as_text(visible(str(label)))
 
 
 def words(corpus: Corpus, results: Results) -> Iterator[str]:
@@ -40,30 +49,61 @@ def words(corpus: Corpus, results: Results) -> Iterator[str]:
 
 
 def columns(corpus: Corpus, results: Results) -> Iterator[str]:
-    """The input's columns, then the label."""
-    for rows, candidates in zip(_input_rows(corpus), results, strict=True):
+    """The input's columns, then the label. Comments stay in their places."""
+    table = corpus.table
+    notes = {} if table is None else {n: _widened(table, lines) for n, lines in table.notes.items()}
+    for number, (rows, candidates) in enumerate(zip(_input_rows(corpus), results, strict=True)):
         for rank, (labels, _, probability) in enumerate(candidates if rows else (), 1):
             if probability is not None:
                 yield f"# rank = {rank}\n# probability = {probability:.{_DIGITS}g}\n"
-            names = labels if isinstance(labels[0], str) else map(str, labels)
-            yield "\n".join(map("\t".join, zip(rows, names, strict=True))) + "\n\n"
+            names = rewriting.on_one_line(labels if isinstance(labels[0], str) else list(map(str, labels)))
+            lines = list(map("\t".join, zip(rows, names, strict=True)))
+            yield rewriting.with_notes(lines, notes.get(number, ()) if rank == 1 else ())
+    yield rewriting.with_notes([], notes.get(len(results), ()))
+
+
+def _widened(table: Table, notes: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """A header, a document's mark or a range of words needs a cell in the new column too."""
+    widened = []
+    for position, note in notes:
+        cells = note.split("\t" if "\t" in note else None)
+        if cells == table.header:
+            note = "\t".join([*cells, "predicted"])
+        elif note.startswith(DOCUMENT_START):
+            note = "\t".join([*cells, "O"])
+        elif len(cells) == table.width and note[0].isdecimal():
+            note += "\t_"
+        elif not note.startswith("#"):  # the title of a CSV file
+            note = f"# {note}"
+        widened.append((position, note))
+    return widened
 
 
 def _input_rows(corpus: Corpus) -> Sequence[Sequence[str]]:
-    table = corpus.table
-    if table is not None:
-        cells = [_on_one_line(table.column(index)) for index in range(table.width)]
-        return table.grouped(cells[0] if table.width == 1 else list(map("\t".join, zip(*cells, strict=True))))
+    if corpus.table is not None:
+        return rewriting.rows_as_text(corpus.table)
     if _has_attributes(corpus):
         return corpus.y
-    return [_on_one_line(tokens_of(items)) for items in corpus.X]
+    return [rewriting.on_one_line(tokens_of(items)) for items in corpus.X]
 
 
-def _on_one_line(cells: Any) -> Any:
-    text = cells if isinstance(cells, str) else "".join(cells)
-    if "\t" in text or "\n" in text or "\r" in text:
-        return [cell.replace("\t", " ").replace("\n", " ").replace("\r", " ") for cell in cells]
-    return cells
+class OwnFormat:
+    """CoNLL-U with the labels in their column, or CSV with one more column."""
+
+    def __init__(self, format: str, labels: Sequence[str | int]) -> None:
+        self.format, self.labels = format, [str(label) for label in labels]
+        self.column: int | None = None
+        self.started = False
+
+    def __call__(self, corpus: Corpus, results: Results) -> Iterator[str]:
+        table, y = corpus.table, [candidates[0].labels for candidates in results]
+        assert table is not None
+        if self.format == "csv":
+            yield "\ufeff" * (not self.started) + rewriting.as_csv(table, not self.started, y)
+        else:
+            self.column = self.column or conllu.column_for(table, self.labels)
+            yield from rewriting.as_columns(rewriting.relabelled(table, self.column, y))
+        self.started = True
 
 
 def _has_attributes(corpus: Corpus) -> bool:
@@ -72,10 +112,17 @@ def _has_attributes(corpus: Corpus) -> bool:
 
 def jsonl(corpus: Corpus, results: Results, request: Request) -> Iterator[str]:
     texts: Sequence[str | None] = [None] * len(corpus.X) if _has_attributes(corpus) else texts_of(corpus)
-    for line, text, items, candidates in zip(corpus.lines, texts, corpus.X, results, strict=True):
+    records = corpus.records or [{}] * len(corpus.X)
+    for line, kept, text, items, candidates in zip(
+        corpus.lines, records, texts, corpus.X, results, strict=True
+    ):
         record: dict[str, Any] = {"line": line}
         if text is not None:
             record["text"] = text
+        if kept:  # the input's keys come first, and keep their values
+            record = kept | record | kept
+            if text is not None and record["text"] != text:
+                record["tagged_text"] = text
         described = [_described(text, items, labelling, request.has_entities) for labelling in candidates]
         record |= {"nbest": described} if request.nbest else described[0]
         yield dumps(record) + "\n"

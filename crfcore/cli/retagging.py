@@ -19,7 +19,7 @@ def split_into_characters(corpus: Corpus, name: str) -> None:
         starts = [0, *accumulate(map(len, words))]
         spans = [(starts[span.start], starts[span.end], span.label) for span in to_spans(tags)]
         corpus.X[number], corpus.y[number] = list("".join(words)), from_spans(spans, starts[-1], scheme)
-    corpus.texts = None
+    corpus.texts = corpus.table = corpus.records = None
 
 
 def in_scheme(y: Sequences, target: str) -> Sequences:

@@ -15,15 +15,17 @@ from crfcore.cli.console import visible
 from crfcore.cli.data import check_format, options_for
 from crfcore.cli.labellings import Request, labellings
 from crfcore.cli.pipeline import one_ahead, streaming_interpreter
+from crfcore.cli.streams import check_output, sender_waits
 from crfcore.io import formats
 from crfcore.io.corpus import Corpus
 from crfcore.io.model_file import read_model
 from crfcore.io.segmented import is_segmentation
 from crfcore.io.text import BLOCK_BYTES, STANDARD_STREAM, name_of, write_text
 from crfcore.io.tokens import UNSPACED
-from crfcore.schemes import detect
+from crfcore.schemes import marks_entities
 
-OUTPUTS = ("entities", "words", "columns", "jsonl", "highlight")
+OUTPUTS = ("entities", "words", "columns", "jsonl", "highlight", "conllu", "csv")
+_OWN_FORMATS = ("conllu", "csv")
 _BY_EXTENSION = {"conll": "columns", "jsonl": "jsonl", "segmented": "words"}
 
 
@@ -45,7 +47,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    arguments.check_output(args.output, args.model, args.data)
+    check_output(args.output, args.model, args.data)
     model = read_model(args.model).model
     kind, name = model.input.kind, name_of(args.data)
     # Longer n-best lists get smaller batches, so that their results fit in memory.
@@ -59,17 +61,22 @@ def run(args: Namespace) -> None:
     check_format(model.input, format)
 
     terminal = args.output == STANDARD_STREAM and sys.stdout.isatty()
-    has_entities = bool(model.scheme or detect([model.labels]))
+    has_entities = marks_entities(model.labels, model.scheme)
     to = args.to or _default_output(args.output, format, model.labels, has_entities, terminal)
     if kind == "attributes" and to not in ("columns", "jsonl"):
         raise ValueError(f"--to {to} needs tokens, and {args.model} takes attributes; use columns or jsonl")
-    if to == "words" and not is_segmentation(model.labels):
+    if to == "words" and not (has_entities and is_segmentation(model.labels)):
         raise ValueError(f"--to words needs a segmentation model, and {args.model} is not one")
-    request = Request(has_entities, spans=to != "columns", probabilities=to == "jsonl", nbest=args.nbest)
+    if to in _OWN_FORMATS and (to != format or args.nbest):
+        raise ValueError(f"{to} is written only from {to} and without --nbest; use --to columns or jsonl")
+    spans = to not in ("columns", *_OWN_FORMATS)
+    request = Request(has_entities, spans=spans, probabilities=to == "jsonl", nbest=args.nbest)
     render: dict[str, Callable[..., Iterable[str]]] = {
         "entities": outputs.entities,
         "words": outputs.words,
         "columns": outputs.columns,
+        "conllu": outputs.OwnFormat("conllu", model.labels),
+        "csv": outputs.OwnFormat("csv", model.labels),
         "jsonl": partial(outputs.jsonl, request=request),
         "highlight": partial(
             outputs.highlight, request=request, colour=terminal and not os.getenv("NO_COLOR")
@@ -77,21 +84,26 @@ def run(args: Namespace) -> None:
     }
 
     def batches() -> Iterator[Corpus]:
-        for number, corpus in enumerate(corpus for corpus in corpora if corpus.X):
+        for number, corpus in enumerate(corpus for corpus in corpora if corpus.X or corpus.table is not None):
             if number == 0 and corpus.texts:
                 _check_text(name, corpus, model, format)
             yield corpus
 
     def predict(corpus: Corpus) -> tuple[Corpus, outputs.Results]:
         try:
-            return corpus, labellings(model, corpus.X, request, args.jobs)
+            return corpus, labellings(model, corpus.X, request, args.jobs) if corpus.X else []
         except ValueError as error:
             raise ValueError(f"{name}, counting sequences from line {corpus.lines[0]}: {error}") from None
+
+    def reply(corpus: Corpus, results: outputs.Results) -> str:
+        """Silence would leave a program that has sent a line waiting for ever."""
+        text = "".join(render[to](corpus, results))
+        return "\n" * len(corpus.X) if not text and sender_waits(args.data) else text
 
     # Reading ahead in a pipe would hold back the answer to a line until the next one came.
     ahead = thread_count(args.jobs) > 1 and os.path.isfile(args.data)
     predicted = one_ahead(predict, batches()) if ahead else map(predict, batches())
-    pieces: Iterable[str] = ("".join(render[to](*batch)) for batch in predicted)
+    pieces: Iterable[str] = (reply(*batch) for batch in predicted)
     if terminal and to != "highlight":
         pieces = (visible(piece, keep_layout=True) for piece in pieces)
     with streaming_interpreter():
@@ -102,8 +114,10 @@ def _default_output(path: str, format: str, labels: list[Any], has_entities: boo
     if promised := formats.format_by_extension(path):
         if promised in _BY_EXTENSION:
             return _BY_EXTENSION[promised]
+        if promised == format and promised in _OWN_FORMATS:
+            return promised
         warnings.warn(
-            f"{path} will not be in the format {promised}, which tag does not write; "
+            f"{path} will not be in the format {promised}, which tag writes only from that format; "
             "write a .conll or .jsonl file, and convert that",
             stacklevel=1,
         )

@@ -8,10 +8,13 @@ from crfcore.cli.console import say
 from crfcore.cli.data import input_of, labels_of, read_for
 from crfcore.cli.retagging import change_scheme
 from crfcore.cli.scores import score_estimator, summary
+from crfcore.cli.streams import check_output
 from crfcore.cli.tuning import tune
 from crfcore.features.template import Template
 from crfcore.io.text import STANDARD_STREAM
 from crfcore.schemes import SCHEMES, detect
+
+_FILE_PARAMETERS = ("template", "lexicon", "clusters", "vectors", "phrases")
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -42,7 +45,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.output == STANDARD_STREAM:
         raise ValueError("the model must be written to a file")
-    arguments.check_output(args.output, args.data, args.dev, args.template)
+    paths = {name: value for name, value in args.set if isinstance(value, str) and name in _FILE_PARAMETERS}
+    for output in (args.output, dict(args.set).get("model_filename")):
+        check_output(output, args.data, args.dev, args.template, *paths.values())
     settings = {n: getattr(args, n) for n in ("c1", "c2", "max_iterations") if getattr(args, n) is not None}
     settings |= dict(args.set)
     if args.template:

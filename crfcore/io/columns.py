@@ -6,11 +6,12 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from crfcore.features.inputs import Row
 from crfcore.io.corpus import Column, Corpus, Options
 from crfcore.io.labels import CHOOSE_LABELS, check_label_column, named
 from crfcore.io.table import Table
 from crfcore.io.text import excerpt, fault
-from crfcore.schemes import detect
+from crfcore.schemes import marks_entities
 from crfcore.schemes.grammar import split_tag
 
 # Names in a header, as `_plain` spells them, the likeliest first.
@@ -43,12 +44,15 @@ def corpora(tables: Iterable[Table], options: Options, skipped: Collection[int] 
     """The chosen columns of each table. The first table settles the choice."""
     choice = None
     for table in tables:
+        if not len(table):  # comments after the last sequence
+            yield Corpus(table=table)
+            continue
         choice = choice or choose(table, options, skipped)
         inputs = [table.column(index) for index in [choice.token, *choice.features]]
         items: list[Any] = inputs[0]
         if choice.features:  # readers give lists; tuples are lighter, for a stream
             rows = zip(*inputs, strict=True)
-            items = list(map(list, rows)) if options.labelled else list(rows)
+            items = list(map(Row, rows)) if options.labelled else list(rows)
         corpus = Corpus(table.grouped(items), [], list(map(table.line, table.offsets[:-1])), table=table)
         if "" in inputs[0]:
             raise fault(table.name, table.line(inputs[0].index("")), "the token is missing")
@@ -174,7 +178,7 @@ def _is_scheme(values: list[str]) -> bool:
     """Whether these are tags. A few typing errors are let through, for the label check to point out."""
     counts = Counter(values)
     tags = [value for value in counts if split_tag(value)]
-    return 10 * sum(counts[tag] for tag in tags) >= 9 * len(values) and detect([tags]) is not None
+    return 10 * sum(counts[tag] for tag in tags) >= 9 * len(values) and marks_entities(tags)
 
 
 def _counts_rows(table: Table, index: int) -> bool:

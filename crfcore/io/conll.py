@@ -7,13 +7,13 @@ from itertools import chain
 from typing import Any
 
 from crfcore.io.columns import LABEL_NAMES, TOKEN_NAMES, corpora, find_named
+from crfcore.io.conllu import FIELDS, NOT_A_WORD
 from crfcore.io.corpus import Blocks, Column, Corpus, Options, Sequences, whole
-from crfcore.io.table import Table, fill
+from crfcore.io.table import DOCUMENT_START, Table, fill
 from crfcore.io.text import Block, StrPath, excerpt, fault, name_of, write_text
 from crfcore.io.writable import line_rows, unwritable
 from crfcore.schemes.grammar import split_tag
 
-_DOCUMENT_START = "-DOCSTART-"
 _METADATA = re.compile(r"# +[^\s=]+(?: [^\s=]+)? += ")
 _SPACED = re.compile(r"[^ \t]+")
 _SEQUENCE_END = re.compile(r"\S[ \t]*\n[ \t]*\n")
@@ -49,7 +49,7 @@ def write_conll(path: StrPath, X: Iterable[Any], y: Iterable[Any], *, encoding: 
         for number, rows in line_rows(X, y):
             for position, row in enumerate(rows):
                 marked = row[0][0] == "\ufeff" and (len(row[0]) > 1 or number == position == 0)
-                if marked or row[0].split()[:1] == [_DOCUMENT_START]:
+                if marked or row[0].split()[:1] == [DOCUMENT_START]:
                     raise unwritable(number, position, f"{excerpt(row[0])} would be read as a marker")
             yield "".join("\t".join(row) + "\n" for row in rows) + "\n"
 
@@ -66,7 +66,8 @@ def scan(name: str, blocks: Blocks, options: Options) -> Iterator[Corpus]:
         if len(sample) >= _SAMPLE_CHARACTERS or (not options.labelled and _SEQUENCE_END.search(sample)):
             break
     layout = Layout(sample[:_SAMPLE_CHARACTERS], options)
-    tables = fill(Table(name, layout.width), chain(head, blocks), layout.parse, options.stream_limit)
+    table = Table(name, layout.width, separator=layout.separator)
+    tables = fill(table, chain(head, blocks), layout.parse, options.stream_limit)
     yield from corpora(tables, options)
 
 
@@ -75,7 +76,7 @@ class Layout:
 
     def __init__(self, sample: str, options: Options) -> None:
         lines = [line for line in sample.split("\n")[:-1] if line.strip()]
-        data = [line for line in lines if not line.startswith(("#", _DOCUMENT_START))]
+        data = [line for line in lines if not line.startswith(("#", DOCUMENT_START))]
         lines = data or [line for line in lines if "\t" in line or not _METADATA.match(line)] or ["-"]
         by_tabs, by_spaces = [_tabbed(line) for line in lines], [_SPACED.findall(line) for line in lines]
         (tab_width, tab_votes), (space_width, space_votes) = _usual_width(by_tabs), _usual_width(by_spaces)
@@ -93,7 +94,7 @@ class Layout:
 
         # Runs of plain rows (no comment, quote, marker or header) are matched and split whole, for speed.
         self.separator = "\t" if self.tabs else " "
-        odd = rf'#|"|\ufeff|{_DOCUMENT_START}'
+        odd = rf'#|"|\ufeff|{DOCUMENT_START}'
         if rows and _is_header(rows[0]):  # it recurs in files joined end to end
             odd += f"|{re.escape(rows[0][0])}"
         row = self.separator.join([r"[^ \t\n]++"] * min(self.width, 1000))
@@ -104,7 +105,7 @@ class Layout:
         number, text = block
         position = 0
         while position < len(text):
-            run = self.regular(text, position) if self.started and self.width <= 1000 else None
+            run = self.regular(text, position) if self.started and self.width <= len(FIELDS) else None
             if run:
                 cells = run[0][:-1].replace(self.separator, "\n").split("\n")
                 table.add(cells, number)
@@ -124,11 +125,17 @@ class Layout:
         if line[0] == "\ufeff" and line[1:2] != self.separator:  # files joined end to end
             line = line[1:]
         blank = not (line.strip() if self.width > 1 else line.strip(" \t"))
-        if blank or line.split(None, 1)[:1] == [_DOCUMENT_START]:
+        if blank or line.split(None, 1)[:1] == [DOCUMENT_START]:
             table.end_sequence()
+            if not blank:
+                table.note(line)
             return
         row = self._split(line)
         if line[0] == "#" and self._is_comment(line, row, inside=table.unfinished > 0):
+            table.note(line)
+            return
+        if self.width > len(FIELDS) and row and NOT_A_WORD.fullmatch(row[0]):  # CoNLL-U with more columns
+            table.note(line)
             return
         if row is None:
             found = len(self._cells(line))
@@ -141,6 +148,7 @@ class Layout:
             row = [cell[1:-1].replace('""', '"') if _in_quotes(cell) else cell for cell in row]
         if not self.started and _is_header(row) and row[-1] not in self.repeated_last_values:
             table.header = row
+            table.note(self.separator.join(row))
         elif row != table.header:
             table.add(row, number)
         self.started = True

@@ -1,7 +1,7 @@
 """CoNLL-U, the ten-column format of Universal Dependencies."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -14,7 +14,8 @@ from crfcore.io.writable import line_rows
 
 FIELDS = ["id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc"]
 _FORM, _UPOS, _XPOS, _DEPREL = map(FIELDS.index, ["form", "upos", "xpos", "deprel"])
-_NOT_A_WORD = re.compile(r"\d+[-.]\d+")  # a range of words, or an empty node
+_UNIVERSAL_TAG = re.compile("ADJ|ADP|ADV|AUX|[CS]CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PUNCT|SYM|VERB|X|_")
+NOT_A_WORD = re.compile(r"\d+[-.]\d+")  # a range of words, or an empty node
 
 
 def read_conllu(
@@ -89,18 +90,32 @@ def _default_labels(table: Table, options: Options) -> int:
     raise ValueError(f"{table.name}: UPOS and XPOS are empty; choose the labels with --label-column")
 
 
+def column_for(table: Table, labels: Collection[str]) -> int:
+    """Where a model's labels go: the column that holds such labels, or else an empty one that suits them."""
+    match = best_match(table, [_DEPREL, _XPOS, _UPOS], labels)
+    if match is not None:
+        return match
+    index = _UPOS if all(map(_UNIVERSAL_TAG.fullmatch, labels)) else _XPOS
+    if set(table.column(index)) != {"_"}:
+        raise ValueError(f"{table.name} has no column for the model's labels; add one with --to columns")
+    return index
+
+
 def _add_block(table: Table, block: Block) -> None:
     for number, line in numbered_lines(*block):
         line = line.strip(" \t\ufeff")
         if not line.strip():
             table.end_sequence()
-        elif line[0] != "#":
+        elif line[0] == "#":
+            table.note(line)
+        else:
             _add_row(table, number, line)
 
 
 def _add_row(table: Table, number: int, line: str) -> None:
     row = [cell.strip(" ") or cell for cell in line.split("\t")] if "\t" in line else line.split()
-    if _NOT_A_WORD.fullmatch(row[0]):
+    if NOT_A_WORD.fullmatch(row[0]):
+        table.note(line)
         return
     if len(row) != len(FIELDS):
         raise fault(table.name, number, f"{len(row)} columns where CoNLL-U has 10: {excerpt(line)}")

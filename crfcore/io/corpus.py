@@ -1,11 +1,13 @@
 """What the readers are asked and what they give back."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from crfcore.io.table import Table
 from crfcore.io.text import Block, StrPath, name_of, read_blocks
+from crfcore.io.tokens import joined, starts_in
 
 Column = int | str
 Sequences = list[list[Any]]
@@ -66,6 +68,9 @@ class Corpus:
     #: All columns, where the file has columns.
     table: Table | None = None
     label_column: int | None = None
+    #: Each sequence's JSON record, and the key of its tags or spans.
+    records: list[dict[str, Any]] | None = None
+    label_key: str | None = None
     weights: list[float] | None = None
 
 
@@ -75,6 +80,24 @@ def whole(path: StrPath, corpora: Iterable[Corpus]) -> Corpus:
         if any(corpus.X):
             return corpus
     raise ValueError(f"{name_of(path)}: no labelled tokens in this file")
+
+
+def texts_of(corpus: Corpus) -> list[str]:
+    """The text of each sequence: the file's own, or else its tokens joined."""
+    if corpus.texts:
+        return corpus.texts
+    records = corpus.records or [{}] * len(corpus.X)
+    return [
+        _text(tokens_of(items), record.get("text")) for items, record in zip(corpus.X, records, strict=True)
+    ]
+
+
+def _text(tokens: Sequence[str], stored: object) -> str:
+    if isinstance(stored, str):
+        with suppress(ValueError):
+            starts_in(stored, tokens)
+            return stored
+    return joined(tokens)
 
 
 def tokens_of(sequence: Sequence[Any]) -> Sequence[str]:

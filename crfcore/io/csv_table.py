@@ -11,16 +11,12 @@ from crfcore.io.columns import SENTENCE_NAMES, TOKEN_NAMES, corpora, find_named,
 from crfcore.io.corpus import Blocks, Column, Corpus, Options, Sequences, whole
 from crfcore.io.table import Table, fill
 from crfcore.io.text import StrPath, excerpt, fault, name_of, numbered_lines, write_text
-from crfcore.io.writable import rows_of, unwritable
+from crfcore.io.writable import as_text, from_text, rows_of, unwritable
 
 _DELIMITERS = ",;\t|"
 _DOCUMENT_NAMES = ["documentid", "docid", "document", "doc"]
 _HEADER_WITHIN = 20
 _BATCH_ROWS = 1 << 15
-
-# A spreadsheet would run such a cell as a formula, so it is written after an apostrophe. Signed numbers and
-# bare punctuation are harmless.
-_FORMULA = re.compile(r"'*[\t\r ]*(?![+-][\d.,]+\Z)[=+\-@].*\w", re.DOTALL)
 
 
 def read_csv(
@@ -65,7 +61,7 @@ def write_csv(path: StrPath, X: Iterable[Any], y: Iterable[Any], *, encoding: st
                         raise unwritable(number, position, f"CSV cannot hold {excerpt(cell)}; use JSON Lines")
                 if not cells[0] or not cells[-1].strip():
                     raise unwritable(number, position, "the token or the label is empty")
-                writer.writerow([number + 1, *("'" + c if _FORMULA.match(c) else c for c in cells)])
+                writer.writerow([number + 1, *map(as_text, cells)])
             yield buffer.getvalue()
 
     write_text(path, pieces(), encoding)
@@ -78,7 +74,9 @@ def scan(name: str, blocks: Blocks, options: Options) -> Iterator[Corpus]:
         return
     delimiter, skip, first = _find_first_row(name, head, options)
     is_data = isinstance(options.sentence_column, int) and not _names_columns(first)
-    table = Table(name, len(first), None if is_data else first)
+    table = Table(name, len(first), None if is_data else first, delimiter)
+    for title in head[:skip]:
+        table.note(title[:-1])
     keys = [find_named(table.header, _DOCUMENT_NAMES), _sentence_index(table, options)]
     ids = [index for index in keys if index is not None]
     skip += not is_data
@@ -161,7 +159,7 @@ class _Sentences:
 
     def add(self, table: Table, rows: Iterable[tuple[int, list[str]]]) -> None:
         for number, row in rows:
-            row = [_unescaped(cell.strip(" ") or cell) for cell in row]
+            row = [from_text(cell.strip(" ") or cell) for cell in row]
             while len(row) > table.width and not row[-1].strip():
                 row.pop()
             if not "".join(row).strip() or row == table.header:
@@ -184,7 +182,3 @@ class _Sentences:
             raise fault(table.name, number, f"{problem}; keep its rows together, under an id of its own")
         self.current = key
         table.end_sequence()
-
-
-def _unescaped(cell: str) -> str:
-    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell

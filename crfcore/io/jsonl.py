@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, chain
 from typing import Any
 
+from crfcore.features.inputs import Row
 from crfcore.io.character_spans import parse_spans, to_tags
 from crfcore.io.corpus import Blocks, Corpus, Options, Sequences, whole
 from crfcore.io.json_records import Record, Records, records_in
@@ -23,6 +24,7 @@ _TAG_KEYS = ("ner_tags", "tags", "labels", "label", "ner", "tag", "pos_tags", "u
 _TEXT_KEYS = ("text", "data", "content", "sentence")
 _SPAN_KEYS = ("entities", "ents", "spans", "label", "labels", "annotations")
 _LINES_SHOWN = 10
+_UNSAFE = re.compile(r"[\x85\u2028\u2029\ud800-\udfff]")
 _SURROGATE = re.compile(r"[\ud800-\udfff]")
 
 
@@ -59,30 +61,35 @@ def write_jsonl(
 
     Given the ``texts`` that the tokens were split from, write ``text`` and ``label`` as doccano does.
     """
+    write_text(path, (dumps(record) + "\n" for record in to_records(X, y, texts)), encoding)
+
+
+def to_records(X: Iterable[Any], y: Iterable[Any], texts: Iterable[str] | None) -> Iterator[Record]:
     sources = None if texts is None else list(texts)
-
-    def pieces() -> Iterator[str]:
-        for number, rows in rows_of(X, y):
-            tokens, tags = [row[0] for row in rows], [row[-1] for row in rows]
-            record: Record = {"tokens": tokens, "tags": tags}
-            if sources is not None:
-                try:
-                    starts = starts_in(sources[number], tokens)
-                except (IndexError, ValueError):
-                    raise ValueError(f"the tokens of sequence {number} are not in texts[{number}]") from None
-                spans = [
-                    [starts[span.start], starts[span.end - 1] + len(tokens[span.end - 1]), span.label]
-                    for span in to_spans(tags)
-                ]
-                record = {"text": sources[number], "label": spans}
-            if rows and len(rows[0]) > 2:
-                record["features"] = [row[1:-1] for row in rows]
-            yield dumps(record) + "\n"
-
-    write_text(path, pieces(), encoding)
+    for number, rows in rows_of(X, y):
+        tokens, tags = [row[0] for row in rows], [row[-1] for row in rows]
+        record: Record = {"tokens": tokens, "tags": tags}
+        if sources is not None:
+            try:
+                starts = starts_in(sources[number], tokens)
+            except (IndexError, ValueError):
+                raise ValueError(f"the tokens of sequence {number} are not in texts[{number}]") from None
+            spans = [
+                [starts[span.start], starts[span.end - 1] + len(tokens[span.end - 1]), span.label]
+                for span in to_spans(tags)
+            ]
+            record = {"text": sources[number], "label": spans}
+        if rows and len(rows[0]) > 2:
+            record["features"] = [row[1:-1] for row in rows]
+        yield record
 
 
-dumps = json.JSONEncoder(ensure_ascii=False).encode
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+def dumps(record: Record) -> str:
+    """A record on one line, in a form that UTF-8 can hold."""
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", _encode(record))
 
 
 def scan(name: str, blocks: Blocks, options: Options) -> Iterator[Corpus]:
@@ -137,7 +144,8 @@ def _from_tokens(
 ) -> Corpus:
     if options.labelled and not tag_key:
         raise _no_labels(name, records, options)
-    corpus = Corpus(taken=f"tokens from {token_key!r}; labels from {tag_key!r}")
+    corpus = Corpus(taken=f"tokens from {token_key!r}; labels from {tag_key!r}", label_key=tag_key)
+    corpus.records = [record for _, record in records]
     wanted = options.n_columns != 1 and (options.feature_columns is None or bool(options.feature_columns))
     with_features = wanted and _find_key(records, ["features"], None, lambda v: _is_spans(v) and _is_rows(v))
     for number, record in records:
@@ -159,7 +167,7 @@ def _from_tokens(
             features = record.get("features")
             if not _is_rows(features) or len(record["features"]) != len(tokens):
                 raise fault(name, number, "expected a list of strings for each token under 'features'")
-            tokens = [[token, *row] for token, row in zip(tokens, record["features"], strict=True)]
+            tokens = [Row([token, *row]) for token, row in zip(tokens, record["features"], strict=True)]
         corpus.X.append(tokens)
         corpus.lines.append(number)
     if with_features:
@@ -203,6 +211,7 @@ def _from_texts(name: str, records: Records, text_key: str, options: Options) ->
     split = splitter(kind)
     texts: list[str] = []
     corpus = Corpus(taken=f"tokens ({kind}) from {text_key!r}; labels from {span_key!r}", texts=texts)
+    corpus.records, corpus.label_key = [], span_key
     remarks = defaultdict(list)
     for number, record in records:
         text = record[text_key]
@@ -225,6 +234,7 @@ def _from_texts(name: str, records: Records, text_key: str, options: Options) ->
             corpus.y.append(tags)
         corpus.X.append(tokens)
         corpus.lines.append(number)
+        corpus.records.append(record)
         texts.append(text)
     if remarks:
         counted = [f"{len(lines)} {remark} ({_listed(lines)})" for remark, lines in remarks.items()]

@@ -10,6 +10,8 @@ from crfcore.io.text import fault
 
 T = TypeVar("T")
 
+DOCUMENT_START = "-DOCSTART-"
+
 
 @dataclass
 class Table:
@@ -18,6 +20,9 @@ class Table:
     name: str
     width: int
     header: list[str] | None = None
+    separator: str = "\t"
+    #: The lines that are not rows, such as comments, by sequence: each after so many of its rows.
+    notes: dict[int, list[tuple[int, str]]] = field(default_factory=dict)
     cells: list[str] = field(default_factory=list)
     #: The row at which each sequence starts, then the number of rows in finished sequences.
     offsets: list[int] = field(default_factory=lambda: [0])
@@ -34,6 +39,9 @@ class Table:
         self._run_lines.append(line)
         self.cells += cells
 
+    def note(self, line: str) -> None:
+        self.notes.setdefault(len(self.offsets) - 1, []).append((self.unfinished, line))
+
     def end_sequence(self) -> None:
         rows = len(self.cells) // self.width
         if rows > self.offsets[-1]:
@@ -46,7 +54,9 @@ class Table:
 
     def split_off_unfinished(self) -> "Table":
         """Move the unfinished rows to a new table."""
-        rest, done = Table(self.name, self.width, self.header), self.offsets[-1]
+        rest, done = Table(self.name, self.width, self.header, self.separator), self.offsets[-1]
+        if notes := self.notes.pop(len(self.offsets) - 1, None):
+            rest.notes[0] = notes
         run = bisect_right(self._run_rows, done - 1)
         rest.cells = self.cells[done * self.width :]
         rest._run_rows = [row - done for row in self._run_rows[run:]]
@@ -73,6 +83,7 @@ def fill(
 
     With `stream_limit`, the most rows that a sequence may have, yield the finished sequences after each part.
     """
+    started = False
     for part in parts:
         add(table, part)
         if stream_limit is None:
@@ -82,7 +93,8 @@ def fill(
             raise fault(table.name, table.line(table.offsets[-1]), problem)
         if len(table.offsets) > 1:
             finished, table = table, table.split_off_unfinished()
+            started = True
             yield finished
     table.end_sequence()
-    if len(table):
+    if len(table) or (started and table.notes):
         yield table

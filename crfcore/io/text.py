@@ -1,6 +1,7 @@
 """Text in and out: plain or gzipped files, or the standard streams."""
 
 import codecs
+import errno
 import gzip
 import io
 import os
@@ -8,7 +9,7 @@ import sys
 import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, TextIO
 
 from crfcore.io.atomic import replace_atomically
 
@@ -24,6 +25,15 @@ _NAME_THE_ENCODING = "name its encoding with --encoding (encoding= in Python), s
 def name_of(path: StrPath) -> str:
     """What messages call a file."""
     return "standard input" if path == STANDARD_STREAM else os.fspath(path)
+
+
+def standard(name: str) -> TextIO:
+    """``sys.stdin``, ``sys.stdout`` or ``sys.stderr``, if the process has it."""
+    stream: TextIO | None = getattr(sys, name)
+    if stream is None or stream.closed:
+        title = {"stdin": "input", "stdout": "output", "stderr": "error"}[name]
+        raise OSError(errno.EBADF, "is closed", f"standard {title}")
+    return stream
 
 
 def fault(name: str, line: int, problem: str) -> ValueError:
@@ -77,6 +87,9 @@ def numbered_lines(number: int, block: str) -> Iterator[tuple[int, str]]:
 
 def write_text(path: StrPath, pieces: Iterable[str], encoding: str, flush: bool = False) -> None:
     """Write the pieces as they come. A file changes only once all of them are written."""
+    if path == STANDARD_STREAM and not hasattr(standard("stdout"), "buffer"):  # a notebook's takes only text
+        sys.stdout.writelines(pieces)
+        return
     encoder = codecs.getincrementalencoder(_known(encoding))()
     with ExitStack() as stack:
         file: Any
@@ -104,7 +117,7 @@ def _read_bytes(path: StrPath, size: int) -> Iterator[bytes]:
     with ExitStack() as stack:
         file: Any
         if path == STANDARD_STREAM:
-            file = sys.stdin.buffer
+            file = standard("stdin").buffer
         elif _gzipped(path):
             file = stack.enter_context(gzip.open(path))
         else:

@@ -1,11 +1,24 @@
 """The checks that the writers share: what a format cannot hold is refused by sequence and position."""
 
+import re
 from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import Any
 
 from crfcore.io.corpus import Sequences
 from crfcore.io.text import excerpt
+
+# What a spreadsheet would run. Signed numbers and bare punctuation are harmless.
+_FORMULA = re.compile(r"""'*+"?[\t\r ]*+(?![+-][\d.,]+\Z)[=+\-@].*\w""", re.DOTALL)
+
+
+def as_text(cell: str) -> str:
+    """A cell, after an apostrophe if a spreadsheet would take it for a formula."""
+    return "'" + cell if _FORMULA.match(cell) else cell
+
+
+def from_text(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell
 
 
 def paired(X: Iterable[Any], y: Iterable[Any]) -> Iterator[tuple[int, Any, list[Any]]]:

@@ -1,6 +1,6 @@
 """Tagging schemes: which tag sequences are well formed, and which spans they stand for."""
 
-from crfcore.schemes.detection import check_gold, detect
+from crfcore.schemes.detection import check_gold, detect, marks_entities
 from crfcore.schemes.grammar import SCHEMES, Grammar, check_scheme
 from crfcore.schemes.spans import Span, convert, from_spans, to_spans
 
@@ -13,5 +13,6 @@ __all__ = [
     "convert",
     "detect",
     "from_spans",
+    "marks_entities",
     "to_spans",
 ]

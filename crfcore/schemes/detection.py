@@ -12,12 +12,22 @@ from crfcore.schemes.flat import LabelIds
 from crfcore.schemes.grammar import ALPHABETS, SCHEMES, Grammar, split_tag
 
 MAX_ILL_FORMED = 0.05
+# Bare letters that break every scheme more often than this are states, not careless tags.
+_MAX_ILL_FORMED_BARE = 0.25
 _PLACES_SHOWN = 3
 
 
 def detect(sequences: Iterable[Sequence[Any]]) -> str | None:
     """The scheme with the fewest violations in these label sequences, or ``None`` for plain labels."""
     return next(iter(best_fitting(sequences)), None)
+
+
+def marks_entities(labels: Sequence[Any], scheme: str | None = None) -> bool:
+    """Whether the labels of a model are tags, where no data is at hand to show it."""
+    tags = [tag for tag in map(split_tag, labels) if tag is not None]
+    if scheme is not None or len(tags) < len(labels):
+        return scheme is not None
+    return _mark_entities(tags) and set(labels) not in ({"B", "E"}, {"B", "L"})
 
 
 def best_fitting(sequences: Iterable[Sequence[Any]]) -> list[str]:
@@ -32,16 +42,19 @@ def likely_schemes(label_ids: Ints, offsets: Ints, labels: Sequence[Any]) -> lis
     tags = [tag for tag in map(split_tag, labels) if tag is not None]
     if len(tags) < len(labels) or not _mark_entities(tags):
         return []
+    bare = not any(kind for _, kind in tags)
     violations = {}
     for scheme in SCHEMES:
         # A tag from another scheme is one violation, and otherwise counts as an O.
         foreign = np.array([prefix not in ALPHABETS[scheme] for prefix, _ in tags])
         grammar = Grammar(["O" if f else label for f, label in zip(foreign, labels, strict=True)], scheme)
         n_foreign = np.count_nonzero(foreign[label_ids[label_ids >= 0]])
-        violations[scheme] = n_foreign + len(_ill_formed(grammar, label_ids, offsets)[0]), bool(foreign.any())
-    fewest = min(violations.values())
-    likely = [scheme for scheme in SCHEMES if violations[scheme] == fewest]
-    if likely == ["BIOES", "BMES"] and not any(kind for _, kind in tags):
+        ill_formed, total = _ill_formed(grammar, label_ids, offsets)
+        if not bare or n_foreign + len(ill_formed) <= _MAX_ILL_FORMED_BARE * total:
+            violations[scheme] = n_foreign + len(ill_formed), bool(foreign.any())
+    fewest = min(violations.values(), default=None)
+    likely = [scheme for scheme in violations if violations[scheme] == fewest]
+    if likely == ["BIOES", "BMES"] and bare:
         likely.reverse()  # word segmentation with no word longer than two characters
     return likely
 
