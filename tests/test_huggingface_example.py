@@ -1,6 +1,7 @@
-"""The example, on a tiny model with random weights."""
+"""The example and the manual's model, on a tiny model with random weights."""
 
 import random
+import re
 import runpy
 from pathlib import Path
 
@@ -8,6 +9,8 @@ import pytest
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
+
+from crfcore.nn import CRF  # noqa: E402
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "huggingface_crf.py"
 pytestmark = pytest.mark.skipif(not EXAMPLE.exists(), reason="needs the examples folder")
@@ -36,6 +39,19 @@ def test_it_learns_one_label_for_each_word(folder):
         [0, 1, 0, 0, 0, 0, 0, 0],
     ]
     assert tagger.predict(X) == Y
+
+
+def test_the_manuals_pretrained_model_initialises_the_layer_and_keeps_saved_weights(folder, tmp_path):
+    page = (EXAMPLE.parents[1] / "docs" / "pytorch.md").read_text(encoding="utf-8")
+    code = re.search(r"```py\n(from transformers.*?)```", page, re.DOTALL)[1]
+    names = {"torch": torch, "CRF": CRF, "folder": folder, "__name__": __name__}
+    exec(code.replace('"google-bert/bert-base-chinese"', "folder"), names)
+    model = names["model"]
+    for parameter in model.crf.parameters():
+        assert 1e-3 < parameter.abs().max() <= 0.1
+        parameter.data += 5
+    model.save_pretrained(tmp_path)
+    torch.testing.assert_close(type(model).from_pretrained(tmp_path).crf.state_dict(), model.crf.state_dict())
 
 
 def test_it_runs_as_a_script(folder, monkeypatch, capsys):

@@ -265,6 +265,58 @@ def test_huge_and_forbidden_scores_stay_exact():
         assert all(gradient.isfinite().all() for gradient in gradients(value, layer, emissions))
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+@pytest.mark.parametrize("offset", [-1e4, -1e9, 1e9, torch.finfo(torch.float32).min])
+@pytest.mark.parametrize("place", [0, 1, 3, "start_transitions", "transitions", "end_transitions"])
+def test_a_score_that_all_paths_share_changes_nothing(dtype, offset, place):
+    """As where a token is hidden by filling its emissions, and not by the mask."""
+    layer, emissions, tags = problem(dtype=dtype)
+
+    def results(value):
+        (emissions.data[:, place] if isinstance(place, int) else getattr(layer, place).data).fill_(value)
+        likelihood = layer(emissions, tags, MASK, "none")
+        ranked = [[p for _, p in paths] for paths in layer.nbest(emissions, 3, MASK)]
+        found = [likelihood, layer.marginals(emissions, MASK), layer.decode_padded(emissions, MASK)]
+        return [*found, *gradients(likelihood, layer, emissions), ranked, layer.decode(emissions, MASK)]
+
+    torch.testing.assert_close(results(offset), results(0), atol=1e-5, rtol=1e-5)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_large_scores_that_every_path_must_meet_give_the_float64_results(seed):
+    layer, emissions, tags = problem((6, 40, 3), torch.float32)
+    torch.manual_seed(seed)
+    for scores in (emissions, *layer.parameters()):
+        scores.data[torch.rand(scores.shape) < 0.6] = -1e9
+    actual = layer.decode(emissions), layer.marginals(emissions), layer(emissions, tags)
+    layer, emissions = layer.double(), emissions.double()
+    expected = layer.decode(emissions), layer.marginals(emissions), layer(emissions, tags)
+    torch.testing.assert_close(actual, expected, check_dtype=False, atol=1e-5, rtol=1e-5)
+
+
+def test_a_long_sequence_decodes_as_in_float64():
+    layer, emissions, _ = problem((1, 50_000, 3), torch.float32)
+    emissions = emissions.detach() + 500
+    assert layer.decode(emissions) == layer.double().decode(emissions.double())
+
+
+@pytest.mark.parametrize("offset", [0, 5000])
+def test_log_partition_and_its_gradients_match_enumeration(offset):
+    layer, emissions, _ = problem(labels=["O", "B-X", "I-X"], scheme="BIO")
+    for scores in (emissions, *layer.parameters()):
+        scores.data += offset
+    expected = []
+    for row, mask in zip(emissions, MASK, strict=True):
+        n = int(mask.sum())  # log Z is any path's score less its log-probability
+        ends = layer.start_transitions[0] + layer.end_transitions[0] + (n - 1) * layer.transitions[0, 0]
+        expected.append(row[mask == 1, 0].sum() + ends * (n > 0) - distribution(layer, row, mask)[(0,) * n])
+    actual, expected = layer.log_partition(emissions, MASK), torch.stack(expected)
+    torch.testing.assert_close(actual, expected)
+    torch.testing.assert_close(gradients(actual, layer, emissions), gradients(expected, layer, emissions))
+    emissions.data[0, 1] = -math.inf
+    assert layer.log_partition(emissions, MASK)[0] == -math.inf
+
+
 @pytest.mark.parametrize("shape", [(0, 4, 3), (2, 0, 3)])
 def test_no_tokens(shape):
     layer, emissions, tags = problem(shape)
@@ -295,12 +347,37 @@ def test_second_derivatives_are_refused(reduction):
         gradient.square().sum().backward()
 
 
+@pytest.mark.parametrize("method", ["forward", "log_partition", "marginals"])
+def test_forward_mode_is_refused(method):
+    layer, emissions, tags = problem()
+    emissions, one = emissions.detach(), torch.ones((), dtype=torch.float64)
+
+    def function(emissions):
+        return layer(emissions, tags) if method == "forward" else getattr(layer, method)(emissions)
+
+    def dual():
+        with torch.autograd.forward_ad.dual_level():
+            return function(torch.autograd.forward_ad.make_dual(emissions, emissions))
+
+    def inner(emissions):
+        return torch.func.jvp(lambda scale: scale * function(emissions), (one,), (one,))[1]
+
+    for call in (
+        dual,
+        lambda: torch.func.jvp(function, (emissions,), (emissions,)),
+        lambda: torch.func.jvp(inner, (emissions,), (emissions,)),
+        lambda: torch.func.jacfwd(function)(emissions),
+    ):
+        with pytest.raises(NotImplementedError, match="no forward-mode derivatives"):
+            call()
+
+
 @pytest.mark.parametrize("reduction", ["none", "token_mean"])
 def test_it_compiles_to_one_graph(reduction):
     layer, emissions, tags = problem(labels=["O", "B-X", "I-X"], scheme="BIO")
 
     def everything(emissions, tags, mask):
-        value = layer(emissions * 2, tags, mask, reduction)
+        value = layer(emissions * 2, tags, mask, reduction) + layer.log_partition(emissions, mask).sum()
         return value, layer.decode_padded(emissions, mask), layer.marginals(emissions, mask)
 
     compiled = torch.compile(everything, fullgraph=True, dynamic=True, backend="aot_eager")
@@ -326,6 +403,7 @@ def test_the_operators_are_registered_correctly(weights):
     scores = emissions, MASK.bool(), layer.transitions, layer.start_transitions, layer.end_transitions
     checks = ["test_schema", "test_faketensor", "test_autograd_registration"]
     torch.library.opcheck(torch.ops.crfcore.log_likelihood, (*scores, tags, None, weights), test_utils=checks)
+    torch.library.opcheck(torch.ops.crfcore.log_likelihood, (*scores, None, None, weights), test_utils=checks)
     for operator in (torch.ops.crfcore.viterbi, torch.ops.crfcore.marginals):
         torch.library.opcheck(operator, tuple(tensor.detach() for tensor in scores))
 

@@ -1,9 +1,10 @@
 """A linear-chain CRF as a torch module, with the interface and the parameters of `torchcrf.CRF`."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Self
 
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor
 
 from crfcore.nn import operators
@@ -58,7 +59,13 @@ class CRF(torch.nn.Module):
     def extra_repr(self) -> str:
         return f"num_tags={self.num_tags}"
 
-    def constrain(self, *, transitions: Any = None, start: Any = None, end: Any = None) -> Self:
+    def constrain(
+        self,
+        *,
+        transitions: ArrayLike | None = None,
+        start: ArrayLike | None = None,
+        end: ArrayLike | None = None,
+    ) -> Self:
         """Keep predictions to the steps (from, to), first tags and last tags that are True.
 
         Each call adds to the constraints that the layer already has.
@@ -92,6 +99,7 @@ class CRF(torch.nn.Module):
         self._check(emissions, mask, tags)
         if reduction not in ("none", "sum", "mean", "token_mean"):
             raise ValueError(f"invalid reduction: {reduction}")
+        operators.refuse_forward_mode()
         scores = self._host_scores(emissions, mask)
         tags = self._to_host(tags if tags.dim() == 3 else tags.long())
         if reduction == "none":
@@ -102,6 +110,12 @@ class CRF(torch.nn.Module):
         elif reduction == "token_mean":
             total = total / scores[1].sum().clamp(min=1)
         return total.to(emissions.device)
+
+    def log_partition(self, emissions: Tensor, mask: Tensor | None = None) -> Tensor:
+        """Each sequence's log Z, the likelihood's normaliser over all paths. It carries a gradient."""
+        self._check(emissions, mask)
+        operators.refuse_forward_mode()
+        return -operators.log_likelihoods(self._host_scores(emissions, mask), None, None).to(emissions.device)
 
     def decode(
         self, emissions: Tensor, mask: Tensor | None = None, *, allowed: Tensor | None = None
@@ -128,6 +142,7 @@ class CRF(torch.nn.Module):
         self, emissions: Tensor, mask: Tensor | None = None, *, allowed: Tensor | None = None
     ) -> Tensor:
         """Each tag's probability at each position, and 0 at masked ones. It carries no gradient."""
+        operators.refuse_forward_mode()
         return self._from_host(operators.marginals(*self._legal_scores(emissions, mask, allowed)), emissions)
 
     def nbest(
@@ -161,13 +176,16 @@ class CRF(torch.nn.Module):
         self._check(emissions, mask)
         if allowed is not None:
             _check_sets("allowed", allowed, emissions)
-        emissions, mask, *parameters = (tensor.detach() for tensor in self._host_scores(emissions, mask))
+        emissions, mask, transitions, start, end = self._host_scores(emissions, mask)
+        emissions = emissions.detach()
         if allowed is not None:
             emissions = emissions.where(self._to_host(allowed), -torch.inf)
-        for index, name in enumerate(("transitions", "start", "end")):
-            if name in self._legal:
-                parameters[index] = parameters[index].where(self._legal[name], -torch.inf)
-        return emissions, mask, *parameters
+        transitions = self._only_legal("transitions", transitions)
+        return emissions, mask, transitions, self._only_legal("start", start), self._only_legal("end", end)
+
+    def _only_legal(self, name: str, scores: Tensor) -> Tensor:
+        legal = self._legal.get(name)
+        return scores.detach() if legal is None else scores.detach().where(legal, -torch.inf)
 
     def _check(self, emissions: Tensor, mask: Tensor | None, tags: Tensor | None = None) -> None:
         # Programs match these messages, so they are pytorch-crf's.
