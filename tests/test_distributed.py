@@ -17,6 +17,7 @@ from crfcore.models.crf import quasi_newton
 
 dask_distributed = pytest.importorskip("distributed")
 
+import dask  # noqa: E402
 import dask.bag as db  # noqa: E402
 
 from crfcore import distributed  # noqa: E402
@@ -34,6 +35,8 @@ def client(tmp_path_factory):
         "silence_logs": 50,
     }
     with (
+        # By default the cluster gives up on a lost worker after 15 s, and a busy machine restarts it later.
+        dask.config.set({"distributed.deploy.lost-worker-timeout": "1 day"}),
         dask_distributed.LocalCluster(
             n_workers=2, threads_per_worker=2, processes=True, **options
         ) as cluster,
@@ -206,6 +209,7 @@ def lose_a_worker(client):
 
 def test_a_worker_may_be_lost_midway(client):
     X, y = dicts(60)
+    client.wait_for_workers(2, timeout=120)
     before = set(client.nthreads())
     crf = distributed.fit(
         CRF(**TIGHT), bag_of(X, y), callback=lambda e: e["num"] == 3 and lose_a_worker(client)

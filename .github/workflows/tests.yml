@@ -16,6 +16,9 @@ jobs:
   test:
     name: ${{ matrix.os }}, Python ${{ matrix.python }}, ${{ matrix.dependencies }} dependencies
     runs-on: ${{ matrix.os }}
+    defaults:
+      run:
+        shell: bash  # on Windows, this puts Git's bash before WSL's for the manual's commands
     strategy:
       fail-fast: false
       matrix:
@@ -35,7 +38,7 @@ jobs:
       - run: uv pip install --system --torch-backend cpu -e ".[torch,plot,dask,test]"
         env:
           UV_RESOLUTION: ${{ matrix.resolution }}
-      - run: python -m pytest
+      - run: python -m pytest -n 2 --dist loadfile
 
   # The linters, the comparisons with the peers, and the checks of the sdist and the wheel.
   everything:
@@ -51,10 +54,13 @@ jobs:
         run: |
           go install github.com/rhysd/actionlint/cmd/actionlint@v1.7.12
           echo "$(go env GOPATH)/bin" >> "$GITHUB_PATH"
-      - run: bash .ci/run install lint package workflows
+      - run: bash .ci/run install
+        env:
+          PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu  # PyPI's CUDA build would crowd the disk
+      - run: bash .ci/run lint package workflows
       # Not through .ci/run, where a skip is a failure: the corpora are not here.
       - run: .ci/venv/bin/pip install -e .
-      - run: .ci/venv/bin/python -m pytest
-      - run: .ci/venv/bin/python -m pytest
+      - run: .ci/venv/bin/python -m pytest -n 2 --dist loadfile
+      - run: .ci/venv/bin/python -m pytest -n 2 --dist loadfile
         env:
           CRFCORE_BACKEND: baseline
