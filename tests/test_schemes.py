@@ -9,6 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from crfcore import CRF
+from crfcore.metrics import entity_f1_score
 from crfcore.schemes import (
     SCHEMES,
     Grammar,
@@ -22,6 +24,7 @@ from crfcore.schemes import (
 )
 
 LETTERS = {"IO": "I", "IOB1": "IB", "BIO": "BI", "BIOES": "BIES", "BILOU": "BILU", "BMES": "BMES"}
+LETTERS |= {"BIEO": "BIE", "IOE": "IE", "IOE1": "IE"}
 
 
 def labels_of(scheme, types=("X", "Y")):
@@ -55,6 +58,9 @@ def flat(*sentences):
         ("BIOES", "B-X I-X E-X S-X O B-Y E-Y"),
         ("BILOU", "B-X I-X L-X U-X O B-Y L-Y"),
         ("BMES", "B-X M-X E-X S-X O B-Y E-Y"),
+        ("BIEO", "B-X I-X E-X B-X O B-Y E-Y"),
+        ("IOE", "I-X I-X E-X E-X O I-Y E-Y"),
+        ("IOE1", "I-X I-X E-X I-X O I-Y I-Y"),
     ],
 )
 def test_spelling(scheme, tags):
@@ -132,6 +138,19 @@ def test_ill_formed_tags_are_never_lost_in_silence():
         assert to_spans(tags, "BIO") == [Span(0, 1, "X")]
 
 
+@pytest.mark.parametrize("form", ["{0}_{1}", "{1}-{0}", "{1}_{0}"])
+def test_other_spellings_are_read_and_kept(form):
+    def spelt(tags):
+        return [tag if tag == "O" else form.format(*tag.split("-", 1)) for tag in tags.split()]
+
+    tags = spelt("B-creative-work I-creative-work O B-S B-a_b")
+    assert to_spans(tags, "BIO") == [Span(0, 2, "creative-work"), Span(3, 4, "S"), Span(4, 5, "a_b")]
+    assert convert(tags, "BIO", "BIOES") == spelt("B-creative-work E-creative-work O S-S S-a_b")
+    assert entity_f1_score([tags], [spelt("B-creative-work O O B-S B-a_b")]) == pytest.approx(2 / 3)
+    crf = CRF(scheme="BIO").fit([list("abcde")] * 5, [tags] * 5)
+    assert crf.predict_single("abcde") == tags and crf.predict_spans(["abcde"])[0] == to_spans(tags)
+
+
 def test_empty_sequences():
     assert to_spans([], "IOB1") == convert([], "BIO", "BMES") == []
     assert detect([]) is detect([[]]) is None
@@ -188,6 +207,11 @@ def test_bad_spans(spans, message):
         (["B-X NN"], None),
         (["-LRB- S -RRB-"], None),
         (["B- B O"], None),
+        (["B_X I_X O"], "BIO"),
+        (["X-B X-E O Y-S"], "BIOES"),
+        (["B E B E E B B B"], None),
+        (["size_S size_M size_L"], None),
+        (["plan_B plan_E plan_E plan_E plan_E"], None),
         (["BEZ-HL IN-TL"], None),
     ],
 )

@@ -7,6 +7,11 @@ from crfcore.io.corpus import Corpus, Sequences, tokens_of
 from crfcore.schemes import Grammar, convert, detect, from_spans, to_spans
 from crfcore.schemes.detection import describe_ill_formed
 from crfcore.schemes.flat import LabelIds
+from crfcore.schemes.spelling import Spelling, spelling_of
+
+
+def spelling_in(y: Sequences) -> Spelling:
+    return spelling_of({label for labels in y for label in labels})
 
 
 def split_into_characters(corpus: Corpus, name: str) -> None:
@@ -14,11 +19,13 @@ def split_into_characters(corpus: Corpus, name: str) -> None:
     scheme = detect(corpus.y)
     if scheme is None:
         raise ValueError(f"{name} has plain labels on words, which cannot be carried over to characters")
+    spelling = spelling_in(corpus.y)
     for number, (items, tags) in enumerate(zip(corpus.X, corpus.y, strict=True)):
         words = tokens_of(items)
         starts = [0, *accumulate(map(len, words))]
         spans = [(starts[span.start], starts[span.end], span.label) for span in to_spans(tags)]
-        corpus.X[number], corpus.y[number] = list("".join(words)), from_spans(spans, starts[-1], scheme)
+        corpus.X[number] = list("".join(words))
+        corpus.y[number] = from_spans(spans, starts[-1], scheme, spelling)
     corpus.texts = corpus.table = corpus.records = None
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from crfcore import metrics
-from crfcore.cli.retagging import in_scheme
+from crfcore.cli.retagging import in_scheme, spelling_in
 from crfcore.io.corpus import Corpus, Sequences
 from crfcore.schemes import convert, detect
 
@@ -11,9 +11,14 @@ from crfcore.schemes import convert, detect
 def comparable(gold: Sequences, predicted: Sequences, scheme: str | None) -> Sequences:
     """Predictions that follow ``scheme``, spelled as the gold labels are."""
     theirs = detect(gold)
-    if scheme is None or theirs in (None, scheme) or in_scheme(gold, scheme) == gold:
+    if scheme is None or theirs is None:
         return predicted
-    return [convert(tags, None, theirs or scheme) for tags in predicted]
+    spelling = spelling_in(gold)
+    if theirs != scheme and in_scheme(gold, scheme) != gold:
+        return [convert(tags, None, theirs, spelling) for tags in predicted]
+    if spelling != spelling_in(predicted):
+        return [convert(tags, None, scheme, spelling) for tags in predicted]
+    return predicted
 
 
 def scores(gold: Sequences, predicted: Sequences, strict: str | None = None) -> dict[str, Any]:

@@ -9,11 +9,12 @@ from numpy.typing import ArrayLike
 
 from crfcore._arrays import Ints, locate
 from crfcore.schemes.flat import LabelIds
-from crfcore.schemes.grammar import ALPHABETS, SCHEMES, Grammar, split_tag
+from crfcore.schemes.grammar import ALPHABETS, SCHEMES, Grammar
+from crfcore.schemes.spelling import USUAL, Tag, spelling_of, split_tags
 
 MAX_ILL_FORMED = 0.05
-# Bare letters that break every scheme more often than this are states, not careless tags.
-_MAX_ILL_FORMED_BARE = 0.25
+# Bare letters, or labels such as `SIZE_S`, that break every scheme more often than this are states.
+_MAX_ILL_FORMED_IN_DOUBT = 0.25
 _PLACES_SHOWN = 3
 
 
@@ -24,10 +25,9 @@ def detect(sequences: Iterable[Sequence[Any]]) -> str | None:
 
 def marks_entities(labels: Sequence[Any], scheme: str | None = None) -> bool:
     """Whether the labels of a model are tags, where no data is at hand to show it."""
-    tags = [tag for tag in map(split_tag, labels) if tag is not None]
-    if scheme is not None or len(tags) < len(labels):
-        return scheme is not None
-    return _mark_entities(tags) and set(labels) not in ({"B", "E"}, {"B", "L"})
+    if scheme is not None:
+        return True
+    return bool(_as_tags(labels)) and set(labels) not in ({"B", "E"}, {"B", "L"})
 
 
 def best_fitting(sequences: Iterable[Sequence[Any]]) -> list[str]:
@@ -39,37 +39,45 @@ def best_fitting(sequences: Iterable[Sequence[Any]]) -> list[str]:
 
 def likely_schemes(label_ids: Ints, offsets: Ints, labels: Sequence[Any]) -> list[str]:
     """The schemes that tie for the fewest violations, the most usual first; none for plain labels."""
-    tags = [tag for tag in map(split_tag, labels) if tag is not None]
-    if len(tags) < len(labels) or not _mark_entities(tags):
+    tags = _as_tags(labels)
+    if not tags:
         return []
     bare = not any(kind for _, kind in tags)
+    in_doubt = bare or spelling_of(labels) != USUAL
     violations = {}
     for scheme in SCHEMES:
+        if scheme == "BIEO" and set(labels) == {"B", "E"}:  # it would fit nearly any two states
+            continue
         # A tag from another scheme is one violation, and otherwise counts as an O.
         foreign = np.array([prefix not in ALPHABETS[scheme] for prefix, _ in tags])
         grammar = Grammar(["O" if f else label for f, label in zip(foreign, labels, strict=True)], scheme)
         n_foreign = np.count_nonzero(foreign[label_ids[label_ids >= 0]])
         ill_formed, total = _ill_formed(grammar, label_ids, offsets)
-        if not bare or n_foreign + len(ill_formed) <= _MAX_ILL_FORMED_BARE * total:
+        few_foreign = n_foreign <= (0 if bare else MAX_ILL_FORMED * total)
+        if not in_doubt or (few_foreign and len(ill_formed) <= _MAX_ILL_FORMED_IN_DOUBT * total):
             violations[scheme] = n_foreign + len(ill_formed), bool(foreign.any())
     fewest = min(violations.values(), default=None)
     likely = [scheme for scheme in violations if violations[scheme] == fewest]
-    if likely == ["BIOES", "BMES"] and bare:
-        likely.reverse()  # word segmentation with no word longer than two characters
+    if likely[:2] == ["BIOES", "BMES"] and bare:
+        likely[:2] = "BMES", "BIOES"  # word segmentation with no word longer than two characters
     return likely
 
 
-def _mark_entities(tags: list[tuple[str, str]]) -> bool:
-    """Whether labels that can all be split are tags. Bare letters are often states or parts of speech."""
-    prefixes = {prefix for prefix, _ in tags}
+def _as_tags(labels: Sequence[Any]) -> list[Tag]:
+    """The labels as tags, or nothing if they are plain. Bare letters are often states or parts of speech."""
+    tags = [tag for tag in split_tags(labels) if tag is not None]
     typed = {bool(kind) for prefix, kind in tags if prefix != "O"}
-    if typed != {False}:
-        return typed == {True}
+    if len(tags) < len(labels) or len(typed) != 1:
+        return []
+    if typed == {True} and spelling_of(labels) == USUAL:
+        return tags
+    prefixes = {prefix for prefix, _ in tags}
+    if typed == {True}:
+        return tags if prefixes & set("BIO") else []
     if not any(prefixes <= alphabet for alphabet in ALPHABETS.values()):
-        return False
-    if "B" in prefixes:
-        return not prefixes.isdisjoint("IELO")
-    return prefixes == {"I", "O"}
+        return []
+    likely = not prefixes.isdisjoint("IELO") if "B" in prefixes else prefixes >= {"I", "O"}
+    return tags if likely else []
 
 
 def _ill_formed(grammar: Grammar, label_ids: Ints, offsets: Ints) -> tuple[Ints, int]:

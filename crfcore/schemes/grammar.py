@@ -9,6 +9,8 @@ from numpy.typing import ArrayLike
 
 from crfcore._arrays import Bools, Ints
 from crfcore.schemes.flat import UNLABELLED, boundaries
+from crfcore.schemes.spelling import spelling_of, split_tags
+from crfcore.schemes.spelling import split_tag as split_tag
 
 
 class Prefixes(NamedTuple):
@@ -27,11 +29,15 @@ PREFIXES = {
     "BIOES": Prefixes(*"BIES"),
     "BILOU": Prefixes(*"BILU"),
     "BMES": Prefixes(*"BMES"),
+    "BIEO": Prefixes(*"BIEB"),
+    "IOE": Prefixes(*"IIEE"),
+    "IOE1": Prefixes(*"IIII"),  # and E, likewise
 }
+_PARTING = {"IOB1": "B", "IOE1": "E"}
 SCHEMES = tuple(PREFIXES)
-ALPHABETS = {name: {"O", *marks, *("B" if name == "IOB1" else "")} for name, marks in PREFIXES.items()}
-_ALL_PREFIXES = frozenset("BIMELSU")
+ALPHABETS = {name: {"O", *marks, *_PARTING.get(name, "")} for name, marks in PREFIXES.items()}
 _ALIASES = {"IOB2": "BIO", "IOBES": "BIOES", "BILUO": "BILOU", "BIOUL": "BILOU", "BMEOS": "BMES"}
+_ALIASES |= {"BIOE": "BIEO", "IOE2": "IOE"}
 
 
 def check_scheme(name: str) -> str:
@@ -41,16 +47,6 @@ def check_scheme(name: str) -> str:
         if canonical in PREFIXES:
             return canonical
     raise ValueError(f"unknown scheme {name!r}: choose from {', '.join(SCHEMES)}")
-
-
-def split_tag(label: Any) -> tuple[str, str] | None:
-    """The prefix and the type of a tag, or ``None`` for a plain label."""
-    if not isinstance(label, str):
-        return None
-    prefix, hyphen, kind = label.partition("-")
-    if label == "O" or (prefix in _ALL_PREFIXES and bool(hyphen) == bool(kind)):
-        return prefix, kind
-    return None
 
 
 class Grammar:
@@ -70,12 +66,15 @@ class Grammar:
         Each label's index in ``type_names``, or -1 for ``O``.
     type_names : list of str
         The entity types, sorted. Untyped tags have the type ``""``.
+    spelling : Spelling
+        How the labels are spelt.
     """
 
     def __init__(self, labels: Iterable[Any], scheme: str | None = None) -> None:
         self.labels = list(labels)
         self.scheme = None if scheme is None else check_scheme(scheme)
         tags = _split_tags(self.labels, self.scheme)
+        self.spelling = spelling_of(self.labels)
         self.type_names = sorted({kind for prefix, kind in tags if prefix != "O"})
         number = {name: n for n, name in enumerate(self.type_names)}
 
@@ -94,7 +93,7 @@ class Grammar:
             self._opens = self._closes = np.ones(len(tags), np.bool_)
         else:
             marks = PREFIXES[self.scheme]
-            self._opens = among("O" + marks.first + marks.only)
+            self._opens = among("O" + marks.first + marks.only + ("E" if self.scheme == "IOE1" else ""))
             self._closes = among("O" + marks.last + marks.only + ("B" if self.scheme == "IOB1" else ""))
         self.start = self._opens[:-1]
         self.end = self._closes[:-1]
@@ -106,7 +105,7 @@ class Grammar:
     @cached_property
     def transitions(self) -> Bools:
         ids = np.arange(len(self.labels))
-        return self.joins | (self.end[:, None] & self._may_open(ids[:, None], ids))
+        return self.joins | (self._may_close(ids[:, None], ids) & self._may_open(ids[:, None], ids))
 
     def check_has_entities(self) -> None:
         """Refuse a scheme in which these labels could make no entity, as BIOES is for those of BIO."""
@@ -120,6 +119,12 @@ class Grammar:
         if self.scheme == "IOB1":
             return self._opens[ids] | (self._types[previous] == self._types[ids])
         return self._opens[ids]
+
+    def _may_close(self, ids: Ints, following: Ints) -> Bools:
+        """Whether each label may come before ``following`` without that continuing its entity."""
+        if self.scheme == "IOE1":
+            return self._closes[ids] | (self._types[following] == self._types[ids])
+        return self._closes[ids]
 
     def spans(self, label_ids: ArrayLike, offsets: ArrayLike) -> tuple[Ints, Ints, Ints]:
         """The starts, exclusive ends and type ids of the entities of a flat batch, as conlleval reads them.
@@ -143,8 +148,9 @@ class Grammar:
         before = np.where(edge[starts], UNLABELLED, label_ids[starts - 1])
         opened = self._may_open(before, label_ids[starts])
         opened |= ~edge[starts] & (before == UNLABELLED)
-        closed = self._closes[label_ids[ends - 1]]
-        closed |= ~edge[ends] & (label_ids.take(ends, mode="clip") == UNLABELLED)
+        after = np.where(edge[ends], UNLABELLED, label_ids.take(ends, mode="clip"))
+        closed = self._may_close(label_ids[ends - 1], after)
+        closed |= ~edge[ends] & (after == UNLABELLED)
         return opened & closed
 
     def strict_spans(self, label_ids: Ints, offsets: Ints) -> tuple[Ints, Ints, Ints]:
@@ -166,8 +172,7 @@ class Grammar:
 def _split_tags(labels: list[Any], scheme: str | None) -> list[tuple[str, str]]:
     """The prefix and type of every label, or an error that says why they are not tags of the scheme."""
     tags = []
-    for label in labels:
-        tag = split_tag(label)
+    for label, tag in zip(labels, split_tags(labels), strict=True):
         if tag is None:
             fault = (
                 "has no scheme prefix"
@@ -192,5 +197,8 @@ def _guess_from_prefixes(tags: list[tuple[str, str]]) -> str:
     fitting = [name for name in SCHEMES if seen <= ALPHABETS[name]]
     if not fitting:
         return f"no scheme has all of the prefixes {', '.join(sorted(seen - {'O'}))}"
-    smallest = min(len(ALPHABETS[name]) for name in fitting)
-    return "the labels look like " + " or ".join(sorted(n for n in fitting if len(ALPHABETS[n]) == smallest))
+    # A sample of BIOES or BMES with no S looks like BIEO, so that hides neither.
+    sizes = {name: len(ALPHABETS[name]) + (name == "BIEO") for name in fitting}
+    return "the labels look like " + " or ".join(
+        sorted(n for n in fitting if sizes[n] == min(sizes.values()))
+    )

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from crfcore._arrays import Ints
 from crfcore.schemes.flat import UNLABELLED, LabelIds
 from crfcore.schemes.grammar import PREFIXES, Grammar, check_scheme
+from crfcore.schemes.spelling import USUAL, Spelling
 
 
 class Span(NamedTuple):
@@ -47,7 +48,9 @@ def to_spans(tags: Sequence[str], scheme: str | None = None) -> list[Span]:
     return strict
 
 
-def from_spans(spans: Iterable[Sequence[Any]], length: int, scheme: str) -> list[str]:
+def from_spans(
+    spans: Iterable[Sequence[Any]], length: int, scheme: str, spelling: Spelling = USUAL
+) -> list[str]:
     """The tags of ``length`` tokens that hold these spans, each a `Span` or ``(start, end, label)``."""
     scheme = check_scheme(scheme)
     marks = PREFIXES[scheme]
@@ -55,14 +58,17 @@ def from_spans(spans: Iterable[Sequence[Any]], length: int, scheme: str) -> list
     previous = None
     for span in ordered_spans(spans, length):
         start, end, label, _ = span
-        suffix = f"-{label}" if label else ""
         if end - start == 1:
-            tags[start] = marks.only + suffix
+            tags[start] = spelling.tag(marks.only, label)
         else:
-            middle = [marks.middle + suffix] * (end - start - 2)
-            tags[start:end] = [marks.first + suffix, *middle, marks.last + suffix]
-        if scheme == "IOB1" and previous and (previous.end, previous.label) == (start, label):
-            tags[start] = "B" + suffix
+            tags[start:end] = [spelling.tag(marks.middle, label)] * (end - start)
+            tags[start] = spelling.tag(marks.first, label)
+            tags[end - 1] = spelling.tag(marks.last, label)
+        if previous and (previous.end, previous.label) == (start, label):
+            if scheme == "IOB1":
+                tags[start] = spelling.tag("B", label)
+            elif scheme == "IOE1":
+                tags[start - 1] = spelling.tag("E", label)
         previous = span
     return tags
 
@@ -80,10 +86,14 @@ def ordered_spans(spans: Iterable[Sequence[Any]], length: int) -> list[Span]:
     return ordered
 
 
-def convert(tags: Sequence[str], source: str | None, target: str) -> list[str]:
-    """One tag sequence in another scheme. Ill-formed entities are kept, as conlleval reads them."""
+def convert(
+    tags: Sequence[str], source: str | None, target: str, spelling: Spelling | None = None
+) -> list[str]:
+    """One tag sequence in another scheme, spelt as before. Ill-formed entities are kept, as by conlleval."""
     grammar, ids, offsets = _read(tags, source)
-    return from_spans(_as_spans(grammar, *grammar.spans(ids, offsets)), len(ids), target)
+    return from_spans(
+        _as_spans(grammar, *grammar.spans(ids, offsets)), len(ids), target, spelling or grammar.spelling
+    )
 
 
 def _read(tags: Sequence[str], scheme: str | None) -> tuple[Grammar, Ints, Ints]:
