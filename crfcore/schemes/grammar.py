@@ -62,6 +62,8 @@ class Grammar:
         Whether label j may follow label i.
     joins : bool[L, L]
         Whether label j, directly after label i, continues its entity.
+    may_go_on, may_follow : bool[L]
+        Whether an entity can go on after a label, and whether a label can carry one on.
     types : int32[L]
         Each label's index in ``type_names``, or -1 for ``O``.
     type_names : list of str
@@ -89,6 +91,8 @@ class Grammar:
         # As in conlleval, an entity goes on where one tag offers the type that the next one accepts.
         self._offers = np.where(among("BIM"), self._types, -1)
         self._accepts = np.where(among("IMEL"), self._types, -2)
+        self.may_go_on = self._offers[:-1] >= 0
+        self.may_follow = self._accepts[:-1] >= 0
         if self.scheme is None:
             self._opens = self._closes = np.ones(len(tags), np.bool_)
         else:
