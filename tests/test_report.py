@@ -1,9 +1,11 @@
+import shutil
 from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 
-from crfcore.report import highlight, html_report
+from crfcore.analysis.finding import Finding
+from crfcore.report import highlight, html_findings, html_report
 from crfcore.schemes import Span
 
 MARKUP = "</title><script>a&amp;b</script>\"'"
@@ -96,7 +98,14 @@ def test_users_text_stays_text(prefix):
     assert MARKUP in page.text_of("th")
     highlighted = Page(highlight(MARKUP, [(0, len(MARKUP), MARKUP)]))
     assert highlighted.text_of("mark", "small") == [MARKUP, MARKUP]
-    assert not {"script", "link", "img"} & (page.tags | highlighted.tags)
+    finding = Finding(0, 0, 1, MARKUP, MARKUP, 0.5, "wrong_bounds", (0, 2), (0, 0))
+    audit = Page(html_findings([[MARKUP, "x"]], [finding], place=lambda *_: MARKUP, **options))
+    assert audit.text_of("small") == [MARKUP] * 2 and audit.text_of("a") == [MARKUP]
+    assert MARKUP in page.text_of("option") and MARKUP in audit.text_of("option")
+    assert (
+        page.text_of("script") == audit.text_of("script") == Page(html_report([], [], [])).text_of("script")
+    )
+    assert "script" not in highlighted.tags and not {"link", "img"} & (page.tags | highlighted.tags)
 
 
 def test_empty_page():
@@ -108,3 +117,68 @@ def test_sentences_must_match_the_labels():
         html_report(["New York"], [["B-X", "I-X"]], [["O", "O"]])
     with pytest.raises(TypeError, match="position 0 holds a dict"):
         html_report([[{"word": "a"}]], [["O"]], [["O"]])
+
+
+def test_page_has_the_analysis_and_the_best_threshold():
+    X, gold = ["abcd"] * 2, [["B-X", "O", "B-Y", "O"]] * 2
+    found = [[Span(0, 1, "X", 0.9), Span(1, 2, "X", 0.2), Span(2, 3, "Y", 0.347)]] * 2
+    best = [row[:1] for row in found]
+    page = Page(html_report(X, gold, best, candidates=found, train=(["a"], [["B-X"]]), y_other=found))
+    headings = " ".join(page.text_of("h2"))
+    for part in ("Errors", "Types", "Partial matches", "unseen", "F1 is best at 0.34", "with errors: 2"):
+        assert part in headings
+    assert "threshold 0.34: precision 1.0000, recall 1.0000, F1 1.0000" in page.text_of("title")
+    assert "the first less the second is -0.1333" in " ".join(page.text_of("p"))
+
+
+def test_spans_must_fit_the_page():
+    with pytest.raises(ValueError, match=r"sequence 0 cannot be shown: .* outside the 2 tokens"):
+        html_report([["New", "York"]], [[(0, 8, "LOC")]], [[]])
+
+
+@pytest.fixture(scope="module")
+def tab():
+    playwright = pytest.importorskip("playwright.sync_api")
+    program = shutil.which("chromium") or shutil.which("google-chrome")
+    if not program:
+        pytest.skip("needs Chromium")
+    with playwright.sync_playwright() as driver:
+        browser = driver.chromium.launch(executable_path=program, args=["--disable-gpu", "--disable-quic"])
+        yield browser.new_page(offline=True)
+        browser.close()
+
+
+def visit(tab, folder, markup):
+    (folder / "page.html").write_text(markup, encoding="utf-8")
+    tab.goto((folder / "page.html").as_uri())
+
+
+def listed(tab, **choices):
+    for name, text in choices.items():
+        tab.select_option(f"#{name}", label=text)
+    return tab.locator("section > a").all_text_contents()
+
+
+def test_a_browser_filters_and_orders_errors(tab, tmp_path):
+    trap = "<img src=x onerror=\"document.title='run'\"></script>"
+    gold = [[Span(0, 1, "X", 0.4), (1, 2, trap)], [Span(0, 1, trap, 0.01)], [], [(0, 1, "X")]]
+    pred = [[Span(1, 2, "X", 0.7)], [], [Span(0, 2, "X", 0.8)], []]
+    visit(tab, tmp_path, html_report([[trap, "b"]] * 4, gold, pred))
+    assert listed(tab) == ["#1", "#2", "#3", "#4"]
+    assert listed(tab, order="most probable first") == ["#2", "#3", "#1", "#4"]
+    assert listed(tab, order="least probable first") == ["#1", "#3", "#2", "#4"]
+    assert listed(tab, kind="missed") == ["#1", "#2", "#4"]
+    assert listed(tab, type=trap) == ["#2"]  # both filters must fit one error
+    assert listed(tab, kind="all") == ["#1", "#2"]
+    assert tab.title() == "Evaluation" and not tab.locator("img").count()
+
+
+def test_a_browser_shows_a_long_list_in_batches(tab, tmp_path):
+    findings = [Finding(n, 0, 1, None, "X", n / 700, "missed", None) for n in reversed(range(700))]
+    visit(tab, tmp_path, html_findings(["ab"] * 700, findings))
+    assert listed(tab)[:2] == ["#700", "#699"] and tab.text_content("#shown") == "200 of 700 shown"
+    tab.click("#more")
+    assert len(listed(tab)) == 400 and listed(tab, order="as in the data")[0] == "#1"
+    tab.goto("about:blank")
+    tab.goto((tmp_path / "page.html").as_uri() + "#s650")
+    assert tab.is_visible("#s650") and not tab.is_visible("#more")

@@ -51,14 +51,14 @@ class Counts:
         self.counts = {name: seen.get(name, [0, 0, 0]) for name in choose(seen, selected)}
 
     def by_class(self) -> dict[Any, Scores]:
-        return {name: _scores(*row) for name, row in self.counts.items()}
+        return {name: scores_of(*row) for name, row in self.counts.items()}
 
     def average(self, kind: str) -> Scores:
         if kind not in AVERAGES:
             raise ValueError(f"unknown average {kind!r}: choose from {', '.join(AVERAGES)}")
         true, pred, correct = (sum(row[column] for row in self.counts.values()) for column in range(3))
         if kind == "micro" or not true:
-            return _scores(true, pred, correct)
+            return scores_of(true, pred, correct)
         rows = np.array(list(self.by_class().values()))
         means = np.average(rows[:, :3], axis=0, weights=rows[:, 3] if kind == "weighted" else None)
         precision, recall, f1 = means.tolist()
@@ -88,7 +88,7 @@ def choose(seen: Iterable[Any], selected: Iterable[Any] | None) -> list[Any]:
     return sorted(seen) if selected is None else list(dict.fromkeys(selected))
 
 
-def _scores(true: float, pred: float, correct: float) -> Scores:
+def scores_of(true: float, pred: float, correct: float) -> Scores:
     if not correct:
         return Scores(0.0, 0.0, 0.0, true)
     return Scores(correct / pred, correct / true, 2 * correct / (true + pred), true)

@@ -1,5 +1,6 @@
 """The entities of the gold and of the prediction, read from tags or spans, with the equal ones paired."""
 
+import math
 import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
@@ -7,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from crfcore._arrays import Bools, Ints, offsets_of, split
+from crfcore._arrays import Bools, Floats, Ints, offsets_of, split
 from crfcore.metrics.alignment import Aligned, Sequences, align, check_labelled, weights_at
 from crfcore.metrics.counts import Counts, choose
 from crfcore.metrics.spans import checked_spans, entity_rows, holds_spans
 from crfcore.schemes import Grammar, Span, check_scheme
-from crfcore.schemes.detection import describe_ill_formed
+from crfcore.schemes.detection import describe_ill_formed, likely_schemes
 from crfcore.schemes.flat import LabelIds
 from crfcore.schemes.grammar import split_tag
 
@@ -24,6 +25,7 @@ class Entities(NamedTuple):
     ends: Ints
     types: Ints
     matched: Bools
+    probabilities: Floats | None = None  # NaN for a span that has none
 
 
 class Matching(NamedTuple):
@@ -46,6 +48,22 @@ class Matching(NamedTuple):
         weights = [weights_at(positions, offsets, sample_weight) for positions in starts]
         return Counts(names, true.types, pred.types, true.types[true.matched], labels, weights)
 
+    def sequences(self, positions: Ints) -> Ints:
+        """The sequence that holds each of these tokens."""
+        return np.searchsorted(self.offsets, positions, side="right") - 1
+
+    def spans(self, side: Entities, chosen: Ints | slice = slice(None)) -> list[Span]:
+        """Some entities of one side, with positions that count from the start of their sequences."""
+        shift = self.offsets[self.sequences(side.starts[chosen])]
+        labels = [self.type_names[n] for n in side.types[chosen].tolist()]
+        fields = [(side.starts[chosen] - shift).tolist(), (side.ends[chosen] - shift).tolist(), labels]
+        if side.probabilities is not None:
+            fields.append([None if math.isnan(p) else p for p in side.probabilities[chosen].tolist()])
+        return list(map(Span, *fields))
+
+    def by_sequence(self, side: Entities) -> list[list[Span]]:
+        return split(self.spans(side), np.searchsorted(side.starts, self.offsets))
+
 
 def match(y_true: Sequences, y_pred: Sequences, scheme: str | None) -> Matching:
     """Each side holds tags, which are read strictly if there is a scheme, or spans."""
@@ -59,6 +77,29 @@ def match(y_true: Sequences, y_pred: Sequences, scheme: str | None) -> Matching:
     tags = next((rows for rows in (true, pred) if not holds_spans(rows)), None)
     lengths = None if tags is None else list(map(len, tags))
     return match_spans(spans_of(true, "y_true", scheme, lengths), spans_of(pred, "y_pred", scheme, lengths))
+
+
+def match_any(y_true: Sequences, y_pred: Sequences, scheme: str | None) -> Matching:
+    """As `match`, but labels may also be plain."""
+    true, pred = entity_rows(y_true, "y_true"), entity_rows(y_pred, "y_pred")
+    if scheme is not None or holds_spans(true) or holds_spans(pred):
+        return match(true, pred, scheme)
+    aligned = align(true, pred)
+    return match_tokens(aligned) if are_plain(aligned) else match_tags(aligned, None)
+
+
+def are_plain(aligned: Aligned) -> bool:
+    return aligned.labels != ["O"] and not likely_schemes(aligned.true, aligned.offsets, aligned.labels)
+
+
+def match_tokens(aligned: Aligned) -> Matching:
+    """Each token is an entity, and its label is the type."""
+    names = sorted(aligned.labels)
+    rank = {label: n for n, label in enumerate(names)}
+    types = np.array([rank[label] for label in aligned.labels], np.int32)
+    starts, right = np.arange(len(aligned.true)), aligned.true == aligned.pred
+    true, pred = (Entities(starts, starts + 1, types[ids], right) for ids in (aligned.true, aligned.pred))
+    return Matching(true, pred, list(map(str, names)), aligned.offsets)
 
 
 def match_tags(aligned: Aligned, scheme: str | None) -> Matching:
@@ -91,7 +132,8 @@ def match_spans(true: list[list[Span]], pred: list[list[Span]]) -> Matching:
             for span in spans
         ]
         starts, ends, types, matched = np.array(rows, np.int64).reshape(-1, 4).T
-        return Entities(starts, ends, types, matched > 0)
+        probabilities = np.array([span.probability for spans in own for span in spans], np.float64)
+        return Entities(starts, ends, types, matched > 0, probabilities)
 
     return Matching(entities(true, pred), entities(pred, true), names, offsets)
 
@@ -108,10 +150,8 @@ def spans_of(rows: list[Any], name: str, scheme: str | None, lengths: list[int] 
     check_labelled(name, ids, offsets)
     grammar = Grammar(index.labels, scheme)
     starts, ends, types = _read_tags(grammar, ids, offsets, is_gold=name != "y_pred")
-    bounds = np.searchsorted(starts, offsets)
-    shift = np.repeat(offsets[:-1], np.diff(bounds))
-    labels = [grammar.type_names[n] for n in types.tolist()]
-    return split(list(map(Span, (starts - shift).tolist(), (ends - shift).tolist(), labels)), bounds)
+    found = Entities(starts, ends, types, np.ones(len(starts), np.bool_))
+    return Matching(found, found, grammar.type_names, offsets).by_sequence(found)
 
 
 def _read_tags(grammar: Grammar, ids: Ints, offsets: Ints, *, is_gold: bool) -> tuple[Ints, Ints, Ints]:

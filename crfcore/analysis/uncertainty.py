@@ -1,0 +1,118 @@
+"""How much F1 depends on the choice of test sequences. Sequences are independent; their entities are not."""
+
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from crfcore._arrays import Floats, Ints
+from crfcore.metrics.alignment import Sequences
+from crfcore.metrics.matching import match_any
+
+N_SWAPS = 9999
+
+
+class Interval(NamedTuple):
+    f1: float
+    low: float
+    high: float
+
+
+class Difference(NamedTuple):
+    """The first model's F1 less the second's, an interval for that, and the two-sided p-value."""
+
+    difference: float
+    low: float
+    high: float
+    p_value: float
+
+
+def f1_interval(
+    y_true: Sequences, y_pred: Sequences, *, scheme: str | None = None, level: float = 0.95
+) -> Interval:
+    """Micro-averaged F1, and an interval that holds the F1 on all such data with probability `level`.
+
+    F1 is 2J / (1 + J), where J is the share of right entities among those of either side. J gets Agresti and
+    Coull's interval, with as many independent trials as would give it the variance that it has over the
+    sequences. So, unlike a bootstrap's, the interval does not vanish on a small test set with no errors.
+    """
+    correct, both = _by_sequence(y_true, y_pred, scheme)
+    either = both - correct
+    quantile = _quantile(level, np.count_nonzero(either))
+    if not either.any():
+        return Interval(0.0, 0.0, 1.0)
+    share = correct.sum() / either.sum()
+    spread = ((correct - share * either) ** 2).sum()
+    if spread > 0:
+        n_trials = min(share * (1 - share) * either.sum() ** 2 / spread, either.sum())
+    else:  # nothing shows how errors cluster, so assume the worst: a sequence is all right or all wrong
+        n_trials = either.sum() ** 2 / (either**2).sum()
+    centre = (share * n_trials + quantile**2 / 2) / (n_trials + quantile**2)
+    half = quantile * np.sqrt(centre * (1 - centre) / (n_trials + quantile**2))
+    low, high = max(centre - half, 0), min(centre + half, 1)
+    f1 = _f1(correct.sum(), both.sum())
+    return Interval(float(f1), float(min(f1, 2 * low / (1 + low))), float(max(f1, 2 * high / (1 + high))))
+
+
+def paired_test(
+    y_true: Sequences,
+    y_first: Sequences,
+    y_second: Sequences,
+    *,
+    scheme: str | None = None,
+    level: float = 0.95,
+) -> Difference:
+    """Whether two models' F1 on the same sequences differ by more than chance.
+
+    The p-value is that of approximate randomisation: the share of random swaps of the two models' answers,
+    sequence by sequence, that leave a difference at least as large. The same input gives the same p-value.
+    """
+    gold = list(y_true)
+    first, second = (_by_sequence(gold, y_pred, scheme) for y_pred in (y_first, y_second))
+    totals = first.sum(axis=1), second.sum(axis=1)
+    difference = float(_f1(*totals[0]) - _f1(*totals[1]))
+    quantile = _quantile(level, np.count_nonzero((first != second).any(axis=0)))
+    half = quantile * float(np.linalg.norm(_influence(first) - _influence(second)))
+
+    # Sequences that a swap changes alike are drawn together, so the cost does not grow with their number.
+    changes, sizes = np.unique((second - first).T, axis=0, return_counts=True)
+    rng = np.random.default_rng(0)
+    moved = np.zeros((2, N_SWAPS), np.int64)
+    for change, size in zip(changes, sizes, strict=True):
+        moved += change[:, None] * rng.binomial(size, 0.5, N_SWAPS)
+    swapped = _f1(*(totals[0][:, None] + moved)) - _f1(*(totals[1][:, None] - moved))
+    n_as_large = int(np.count_nonzero(abs(swapped) >= abs(difference) - 1e-12))
+    p_value = (1 + n_as_large) / (1 + N_SWAPS)
+    return Difference(difference, max(difference - half, -1.0), min(difference + half, 1.0), p_value)
+
+
+def _by_sequence(y_true: Sequences, y_pred: Sequences, scheme: str | None) -> Ints:
+    """Two rows: each sequence's right entities, and its gold plus its predicted ones."""
+    true, pred, _, offsets = match_any(y_true, y_pred, scheme)
+    correct, gold, predicted = (
+        np.diff(np.searchsorted(starts, offsets))
+        for starts in (true.starts[true.matched], true.starts, pred.starts)
+    )
+    return np.stack([correct, gold + predicted])
+
+
+def _f1(correct: Ints, both: Ints) -> Floats:
+    return 2 * correct / np.maximum(both, 1)
+
+
+def _influence(counts: Ints) -> Floats:
+    """To first order, what each sequence adds to F1."""
+    correct, both = counts
+    return (2 * correct - _f1(correct.sum(), both.sum()) * both) / max(both.sum(), 1)
+
+
+def _quantile(level: float, n: int) -> float:
+    """How many standard errors the interval spans on each side, if n sequences gave the standard error.
+
+    It is Student's t by its expansion about the normal, with Bessel's correction.
+    """
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {level!r}")
+    z, freedom = NormalDist().inv_cdf((1 + level) / 2), max(n - 1, 1)
+    t = z + (z**3 + z) / (4 * freedom) + (5 * z**5 + 16 * z**3 + 3 * z) / (96 * freedom**2)
+    return t * (1 + 1 / freedom) ** 0.5
