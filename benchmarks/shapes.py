@@ -19,8 +19,8 @@ from crf import fit
 from tables import print_table, quickest
 
 from crfcore import CRF
+from crfcore._crfsuite.names import TRAINER_NAMES
 from crfcore.compat import pycrfsuite as stand_in
-from crfcore.compat.pycrfsuite.parameters import TRAINER_NAMES
 
 TAGGED_TOKENS = 5000
 SCALING_ITERATIONS = 20

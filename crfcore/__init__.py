@@ -9,21 +9,24 @@ if TYPE_CHECKING:
     from crfcore.estimators.hmm import HMM
     from crfcore.estimators.loading import load
     from crfcore.features.template import Template
+    from crfcore.tagger import Tagger
 
-__version__ = "0.1.0"
-__all__ = ["CRF", "HMM", "Template", "backend", "load"]
+__version__ = "0.2.0"
+__all__ = ["CRF", "HMM", "Tagger", "Template", "backend", "load"]
 
 # Names and submodules load on first use: scikit-learn and torch take seconds to import.
 _HOMES = {
     "BiLSTMCRF": "estimators.bilstm",
     "CRF": "estimators.crf",
     "HMM": "estimators.hmm",
+    "Tagger": "tagger",
     "Template": "features.template",
     "load": "estimators.loading",
 }
 _SUBMODULES = [
     "compat",
     "distributed",
+    "estimator",
     "io",
     "lattice",
     "metrics",

@@ -1,6 +1,7 @@
 import json
 import pickle
 import sys
+from copy import copy as shallow_copy
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -86,7 +87,7 @@ def test_it_learns(fitted):
 
 
 def test_the_prediction_methods_agree(fitted):
-    model, X, _ = fitted
+    model, X = shallow_copy(fitted[0]).set_params(scheme="none"), fitted[1]
     tokens = X[0][:3]
     (paths,) = model.predict_nbest([tokens], 1000)
     labellings, probabilities = zip(*paths, strict=True)
@@ -147,7 +148,7 @@ def test_a_state_that_does_not_fit_together_is_refused(fitted):
         {"tokens": ["a"]},
         {"hidden_size": 17},
         {"embedding_size": 10**9},
-        {"input": ["matrix", 1, 0]},
+        {"input": {"kind": "matrix", "n_columns": 1}},
     ):
         with pytest.raises(ValueError):
             BiLSTMModel.from_state(model.labels, {**values, **change}, arrays)

@@ -105,7 +105,7 @@ def test_train_options_reach_the_model(run):
     assert "U0:DT" in crf.attributes_ and "E-NP" in crf.classes_
     assert json.loads(run("eval m chunks.conll --json").out)["token_accuracy"] == 1
     run("train ner.conll -o m --scheme none")
-    assert crfcore.load("m").scheme is None
+    assert crfcore.load("m").scheme_ is None
 
 
 @pytest.mark.parametrize("model", ["hmm", "bilstm", "bilstm-crf"])

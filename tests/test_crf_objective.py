@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 from oracle import finite_differences
+from problems import posed
 from reference import KINDS, Objective, enumerated_loss, toy, weights_of
 from scipy.optimize import minimize
 
 from crfcore import CRF
 from crfcore._threads import Pool
-from crfcore.models.crf import data, likelihood, settings, shard
+from crfcore.models.crf import likelihood, shard
 from crfcore.models.crf.model import CRFModel
-from crfcore.models.crf.training import Training
 
 TIGHT = {"epsilon": 1e-8, "delta": 1e-12}
 
@@ -19,9 +19,7 @@ class Problem:
     """Toy data as the trainer sees it, beside the reference for the same vector of weights."""
 
     def __init__(self, X, y, sample_weight=None, edge_features=None, **params):
-        self.data = data.read(X, y, None, sample_weight)
-        training = Training("lbfgs", settings.resolve("lbfgs", params), edge_features=edge_features)
-        self.layout = training._choose_weights(self.data)[0]
+        self.data, self.layout = posed(X, y, sample_weight, edge_features, **params)
         self.w = np.random.default_rng(1).normal(size=self.layout.size)
         self.reference = Objective(self.named(self.w), self.data.labels, X, y, sample_weight)
 
@@ -90,8 +88,7 @@ def test_few_transitions_of_any_size(kind, extreme, monkeypatch):
 @pytest.mark.parametrize(("n", "length", "sparse"), [(1, 9000, False), (300, 30, True)])
 def test_the_sparse_kernel_leaves_a_long_sequence_that_would_have_idle_lanes(n, length, sparse):
     labels = (np.arange(n * length) % 300).reshape(n, length).tolist()
-    found = data.read([[{"a": 1}] * length] * n, labels)
-    layout = Training("lbfgs", settings.resolve("lbfgs", {}))._choose_weights(found)[0]
+    found, layout = posed([[{"a": 1}] * length] * n, labels)
     assert (shard.Shard(found.dataset, layout, np.float32).order is not None) == sparse
 
 
@@ -104,8 +101,7 @@ def test_edge_designs_that_are_too_large_to_keep(monkeypatch):
 @pytest.mark.parametrize("kind", ["plain", "values", "partial", "weights", "vectors"])
 def test_float32_holds_on_long_sequences(kind):
     X, y, weights, _ = toy(kind, n=4, longest=4000)
-    found = data.read(X, y, None, weights)
-    layout = Training("lbfgs", settings.resolve("lbfgs", {}))._choose_weights(found)[0]
+    found, layout = posed(X, y, weights)
     loss = likelihood.Likelihood(found.dataset, layout, Pool(1))
     w = np.random.default_rng(0).normal(size=layout.size).astype(np.float32)
     assert loss.dtype == np.float32

@@ -110,7 +110,7 @@ def test_forms_of_integer_sequences():
     assert_array_equal(hmm.log_likelihood(forms), hmm.score([x]))
     assert hmm.predict(np.array([x, x])).tolist() == hmm.predict([x]).tolist() * 2
     assert hmm.log_likelihood([[], x])[0] == 0 and hmm.log_likelihood([]).shape == (0,)
-    assert hmm.predict([[]]).shape == (1, 0)
+    assert hmm.predict([[]]).tolist() == [[]]
 
 
 @pytest.mark.parametrize(
@@ -181,9 +181,9 @@ def test_symbols_keep_the_order_given():
 
 def test_constraints_schemes_and_spans():
     X, y, _ = TRAINING["characters"]
-    free, strict = HMM().fit(X, y), HMM(scheme="BIO").fit(X, y)
+    free, strict = HMM(scheme="none").fit(X, y), HMM(scheme="BIO").fit(X, y)
     assert strict.predict_spans(["张三在京"]) == [[Span(0, 2, "P"), Span(3, 4, "L")]]
-    assert strict.predict(["张三"], allowed=[["O", None]])[0, 0] == "O"
+    assert strict.predict(["张三"], allowed=[["O", None]])[0][0] == "O"
     assert strict.predict_proba(["三"])[0][0, strict.classes_.index("I-P")] == 0
     assert free.predict_proba(["三"])[0][0, free.classes_.index("I-P")] > 0
     assert strict.score(X) == free.score(X)
@@ -245,7 +245,7 @@ def test_a_state_that_does_not_fit_together_is_refused(kind):
             with pytest.raises(ValueError):
                 HMMModel.from_state(model.labels, values, {**arrays, name: wrong})
     with pytest.raises(ValueError, match="does not take"):
-        HMMModel.from_state(model.labels, {"input": ["attributes", 0, 0]}, arrays)
+        HMMModel.from_state(model.labels, {"input": {"kind": "attributes"}}, arrays)
 
 
 def test_a_saved_model_tags_without_the_heavy_libraries(tmp_path):

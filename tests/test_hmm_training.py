@@ -85,7 +85,7 @@ def test_unseen_tokens_are_tagged_by_their_form():
     pairs = [([word], [label]) for label, text in words.items() for word in text.split()]
     hmm = HMM().fit(*zip(*pairs, strict=True))
     unseen = [["jumping"], ["quickly"], ["Sally"], ["2027"], ["重庆"]]
-    assert hmm.predict(unseen)[:, 0].tolist() == list(words)
+    assert [labels[0] for labels in hmm.predict(unseen)] == list(words)
     share = hmm.startprob_ @ hmm.emissionprob_[:, -1]
     assert 0 < np.exp(hmm.log_likelihood([*unseen, ["?!"]])).sum() <= share
 
@@ -156,7 +156,7 @@ def test_a_known_model_is_recovered():
 def test_two_alphabets_get_a_state_each(seed):
     rng = np.random.default_rng(seed)
     X = ["".join(rng.choice(list(letters), 20)) for letters in ["abc", "xyz"] * 15]
-    labels = HMM(2, random_state=seed).fit(X).predict(X)
+    labels = np.array(HMM(2, random_state=seed).fit(X).predict(X).tolist())
     assert len(set(labels[::2].ravel())) == len(set(labels[1::2].ravel())) == 1
     assert labels[0, 0] != labels[1, 0]
 
@@ -165,7 +165,7 @@ def test_two_alphabets_get_a_state_each(seed):
 def test_states_that_alternate_are_found(seed):
     rng = np.random.default_rng(seed)
     X = ["".join(rng.choice(list(letters)) for letters in ["aeiou", "ptkmn"] * 10) for _ in range(20)]
-    labels = HMM(2, random_state=seed).fit(X).predict(X)
+    labels = np.array(HMM(2, random_state=seed).fit(X).predict(X).tolist())
     assert (labels[:, ::2] == labels[0, 0]).all() and (labels[:, 1::2] != labels[0, 0]).all()
 
 

@@ -16,7 +16,7 @@ from crfcore._kernels import float64 as kernels
 from crfcore.features.rows import SparseRows
 from crfcore.features.sparse import number_rows
 from crfcore.models.base import Model
-from crfcore.models.crf.parameters import Counts
+from crfcore.models.crf.parameters import Frequencies
 
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's memory cap and /proc")
 
@@ -66,7 +66,7 @@ REFUSALS = {
     "lattice.nbest(np.zeros((10_000, 2)), np.zeros((2, 2)), 100_000)": "the limit is 268435456",
     "CRF().fit([[{'v': np.ones(2**20)}] + [{}] * 5000], [words(5001, 2)])": "the limit is 4294967296",
     "CRF().fit([sparse.csr_array((1, 2**32))], ['a'])": "4294967296 columns; the limit is 16777216",
-    "CRF(num_memories=10**9).fit([[{}]], ['a'])": "at most 1000",
+    "CRF(num_memories=10**9).fit([[{}]], ['a'])": "from 1 to 1000",
     "Template.default(10**9)": "from 1 to 1000",
     "f = open('large', 'wb'); f.truncate(2**31); f.close(); load('large')": "large is not a model file",
 }
@@ -206,6 +206,6 @@ def test_entries_past_two_to_the_31():
     table = kernels.WeightTable(np.arange(4), np.array([0, 1, 0], np.int32), np.array([1.0, 2, 4]), 4)
     assert table.score(*rows)[:, :2].tolist() == [[1, 2], [4, 0], [1, 2]]
     assert number_rows(*rows).tolist() == [0, 1, 0]
-    counts = Counts.of(rows, 3, np.array([0, 1, 0], np.int32), 2, None)
+    counts = Frequencies.of(rows, 3, np.array([0, 1, 0], np.int32), 2, None)
     assert (counts.keys.tolist(), counts.frequencies.tolist()) == ([0, 2, 5], [2, 2, 1])
     assert [part.tolist() for part in rows.slice(1, 3)[:2]] == [[0, 1, 3], [2, 0, 1]]

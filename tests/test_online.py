@@ -11,7 +11,7 @@ from oracle import Enumeration
 
 from crfcore import CRF, Template, load
 from crfcore.models.crf import online
-from crfcore.optimize.online import plan_visits
+from crfcore.models.crf.online.visits import plan_visits
 
 ALGORITHMS = ["l2sgd", "ap", "pa", "arow"]
 CASES = [

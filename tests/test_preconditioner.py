@@ -5,13 +5,14 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from problems import posed
 from reference import toy
 
 from crfcore import CRF
 from crfcore._threads import Pool
 from crfcore.features.rows import SparseRows
 from crfcore.lattice.batch import kernels_for
-from crfcore.models.crf import curvature, data, likelihood, quasi_newton, settings, training
+from crfcore.models.crf import curvature, likelihood, quasi_newton, settings
 from crfcore.models.crf.differences import differences
 from crfcore.models.crf.model import CRFModel
 from crfcore.optimize import history, lbfgs
@@ -32,8 +33,7 @@ def dense(rows, n_columns):
 
 
 def loss_of(X, y, weights=None):
-    found = data.read(X, y, None, weights)
-    layout = training.Training("lbfgs", settings.resolve("lbfgs", {}))._choose_weights(found)[0]
+    found, layout = posed(X, y, weights)
     return found, likelihood.Likelihood(found.dataset, layout, Pool(1))
 
 
@@ -61,7 +61,8 @@ def test_differences_add_up_to_that_of_the_paths_scores(kind):
     step_weights.flat[layout.transitions] = np.arange(layout.size)[-len(layout.transitions) :]
     w, factors = rng.normal(size=layout.size), rng.random(len(shard.offsets) - 1)
     rows = differences(shard.design, step_weights, shard.offsets, other, shard.labels, factors)
-    batch = CRFModel(found.labels, found.extractor, layout, w).lattice(X, 0)
+    model = CRFModel(found.labels, found.extractor, layout, w)
+    batch = model.batch(model.scores(X, 0))
     expected = factors @ (batch.path_scores(other) - batch.path_scores(shard.labels))
     assert (dense(SparseRows(*rows), layout.size) @ w).sum() == pytest.approx(expected)
 
@@ -98,7 +99,7 @@ def test_the_steps_are_those_of_textbook_bfgs():
             gradient = hessian @ (w[:size] - target)
             return gradient @ (w[:size] - target) / 2, np.append(gradient, [0, 0])
 
-    chosen = lbfgs.Settings.among(settings.resolve("lbfgs", {"c2": 0.1, "max_iterations": 7}))
+    chosen = lbfgs.Settings.among(settings.DEFAULTS["lbfgs"] | {"c2": 0.1, "max_iterations": 7})
     optimiser = lbfgs.LBFGS(Quadratic(), np.zeros(size), np.ones(size), chosen, Pool(1), lambda w: made)
     steps, points = zip(
         (0, np.zeros(size)), *((e["linesearch_step"], optimiser.w.copy()) for e in optimiser), strict=True

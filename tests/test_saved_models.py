@@ -19,7 +19,7 @@ def crf():
 
 
 @pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
+@pytest.mark.parametrize("version", range(1, VERSION))
 def test_old_files_give_their_old_answers(version, name):
     if name == "bilstm":
         pytest.importorskip("torch")

@@ -52,7 +52,7 @@ def test_a_pickle_of_the_peer_carries_over(peer):
         assert getattr(new, name) == getattr(old, name)
     for batch in (X_TEST, X_TEST[:1], [X_TEST[0]] * 2, []):
         assert new.predict(batch).tolist() == old.predict(batch).tolist()
-        assert new.predict(batch).shape == new.predict_marginals(batch).shape == old.predict(batch).shape
+        assert new.predict(batch).shape == new.predict_marginals(batch).shape == (len(batch),)
 
 
 def test_before_fit():

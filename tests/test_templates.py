@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from reference import weights_of
 
 from crfcore import CRF, Template, load
-from crfcore.features.extractor import extract
+from crfcore.features.extractors import input_like, new_extractor
 from crfcore.models.crf.model import CRFModel
 
 
@@ -55,7 +55,8 @@ def named(extractor, rows):
 
 
 def check(text, X, X_new):
-    extractor, rows = extract(iter(X), Template(text))
+    extractor = new_extractor(input_like(next(filter(len, X)), Template(text)), Template(text))
+    rows = extractor.encode(X, grow=True)
     expected = [names for xseq in X for names in expand(text, xseq)]
     assert named(extractor, rows) == expected
     known = {name for names in expected for name in names}
@@ -96,9 +97,9 @@ def check_scores(text, X, X_new, n_labels):
     expected = [
         [sum(weights.get((n, label), 0) for n in names) for label in model.labels] for names in tokens
     ]
-    scores = model.lattice(X_new, 0).scores
+    scores = model.batch(model.scores(X_new, 0)).scores
     np.testing.assert_allclose(scores, expected, atol=1e-12)
-    alone = [model.lattice([xseq], 0).scores for xseq in X_new]
+    alone = [model.batch(model.scores([xseq], 0)).scores for xseq in X_new]
     assert np.array_equal(scores, np.concatenate(alone))
 
 

@@ -62,7 +62,7 @@ def run(args: Namespace) -> None:
     train = training.read_training(args.train, args)
     test = read_for(input_of(train), labels_of(train), args.test, args)
     dev = read_for(input_of(train), labels_of(train), args.dev, args) if args.dev else None
-    if input_of(train).kind == "columns" and names != ["crf"]:
+    if input_of(train).name == "columns" and names != ["crf"]:
         say("only the CRF takes the features; --feature-columns none gives all models the same input")
     for name in names:  # so that what cannot work fails before the long wait
         training.make(name, training.for_model(name, train), None, args, {})
@@ -104,7 +104,7 @@ def _measure(
         estimator.save(Path(folder, "model"))
         row["model_bytes"] = Path(folder, "model").stat().st_size
     if scheme is not None:
-        free = estimator.set_params(scheme=None).predict(test.X).tolist()
+        free = estimator.set_params(scheme="none").predict(test.X).tolist()
         row["free_f1"] = scores(test.y, comparable(test.y, free, scheme)).get("f1")
         row["ill_formed"] = _count_ill_formed(free, scheme)
     return row

@@ -48,7 +48,7 @@ def run(args: Namespace) -> None:
     check_output(output, args.data)
     source, corpus = read_labelled(args.data, args)
     target = args.to or format_by_extension(output) or source
-    if (input_of(corpus).kind == "attributes") != (target == "crfsuite"):
+    if (input_of(corpus).name == "attributes") != (target == "crfsuite"):
         raise ValueError(
             f"crfsuite data holds attributes and other formats hold tokens: {source} cannot become {target}"
         )
@@ -92,7 +92,7 @@ def _write_anew(output: str, corpus: Corpus, target: str) -> None:
     if target == "crfsuite":
         extra["sample_weight"] = corpus.weights
     elif target == "segmented" and not is_segmentation({label for labels in y for label in labels}):
-        if input_of(corpus).kind == "characters":
+        if input_of(corpus).name == "characters":
             raise ValueError("segmented text needs words, or characters with the tags B, M, E and S")
         sentences = [" ".join(tokens_of(items)).split() for items in X]
         X, y = [list("".join(words)) for words in sentences], list(map(tags_of, sentences))

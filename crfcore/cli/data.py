@@ -9,7 +9,7 @@ from typing import Any
 from crfcore.cli.arguments import reading_options
 from crfcore.cli.console import say
 from crfcore.cli.retagging import split_into_characters
-from crfcore.features.inputs import Input, token_input
+from crfcore.features.inputs import Attributes, Input, Lengths, Tokens
 from crfcore.io import formats
 from crfcore.io.corpus import Corpus
 from crfcore.io.text import name_of
@@ -21,7 +21,7 @@ def read_labelled(path: str, args: Namespace, **overrides: Any) -> tuple[str, Co
     options = reading_options(args, **overrides)
     format, corpus = formats.read(path, args.format, options)
     say(f"{name_of(path)}: {corpus.taken}")
-    if options.tokens == "characters" and input_of(corpus).kind in ("words", "columns"):
+    if options.tokens == "characters" and input_of(corpus).name in ("words", "columns"):
         split_into_characters(corpus, name_of(path))
         say(f"{name_of(path)}: the tokens were split into characters")
     return format, corpus
@@ -29,11 +29,11 @@ def read_labelled(path: str, args: Namespace, **overrides: Any) -> tuple[str, Co
 
 def read_for(input: Input, labels: list[Any], path: str, args: Namespace) -> Corpus:
     """Labelled data for a model that has this input and these labels."""
-    if input.kind == "attributes" and args.format is None:
+    if input.name == "attributes" and args.format is None:
         args = Namespace(**vars(args) | {"format": "crfsuite"})
     format, corpus = read_labelled(path, args, **options_for(input, labels, args.tokens))
     check_format(input, format)
-    if input.kind == "words" and input_of(corpus).kind == "characters" and sum(map(len, corpus.X)) >= 100:
+    if input.name == "words" and input_of(corpus).name == "characters" and sum(map(len, corpus.X)) >= 100:
         warnings.warn(f"the model takes words, but {name_of(path)} has characters", stacklevel=1)
     # A numbered label is an integer in JSON and a string in columns; the model's spelling holds.
     spelled = {str(label): label for label in labels}
@@ -62,9 +62,11 @@ def input_of(corpus: Corpus) -> Input:
     """What a model of this data takes."""
     item = next(sequence[0] for sequence in corpus.X if sequence)
     if not isinstance(item, str):
-        return Input("attributes") if isinstance(item, dict) else Input("columns", len(item))
+        return Attributes() if isinstance(item, dict) else Tokens(n_columns=len(item))
     lengths = Counter(map(len, chain.from_iterable(corpus.X)))
-    return token_input(lengths.total(), lengths.total() - lengths[0] - lengths[1], max(lengths))
+    return Tokens().suited_to(
+        Lengths(lengths.total(), lengths.total() - lengths[0] - lengths[1], max(lengths))
+    )
 
 
 def labels_of(corpus: Corpus) -> list[Any]:
@@ -73,21 +75,21 @@ def labels_of(corpus: Corpus) -> list[Any]:
 
 def options_for(input: Input, labels: list[Any], tokens: str | None) -> dict[str, Any]:
     """The reading options that give data as a model takes it."""
-    if input.kind in ("matrix", "symbols"):
+    if input.name in ("matrix", "symbols"):
         raise ValueError("this model takes numbers, not text, so it can only be used from Python")
-    if tokens is not None and (tokens == "characters") != (input.kind == "characters"):
-        raise ValueError(f"this model takes {input.kind}, so --tokens {tokens} does not apply")
+    if tokens is not None and (tokens == "characters") != (input.name == "characters"):
+        raise ValueError(f"this model takes {input.name}, so --tokens {tokens} does not apply")
     return {
-        "tokens": "characters" if input.kind == "characters" else tokens or "words",
-        "n_columns": input.n_columns or 1,
+        "tokens": "characters" if input.name == "characters" else tokens or "words",
+        "n_columns": max(1, input.n_columns) if isinstance(input, Tokens) else 1,
         "known_labels": [str(label) for label in labels],
     }
 
 
 def check_format(input: Input, format: str) -> None:
-    if (input.kind == "attributes") != (format == "crfsuite"):
-        raise ValueError(f"this model takes {input.kind}, which the format {format} does not hold")
-    if input.n_columns > 1 and format in ("text", "segmented"):
+    if (input.name == "attributes") != (format == "crfsuite"):
+        raise ValueError(f"this model takes {input.name}, which the format {format} does not hold")
+    if isinstance(input, Tokens) and input.n_columns > 1 and format in ("text", "segmented"):
         raise ValueError(
             f"this model takes {input.n_columns} columns, not text: if the data has them, add --format "
             "conll; to tag raw text, train with --feature-columns none"

@@ -46,7 +46,7 @@ def run(args: Namespace) -> None:
         corpus, predicted = _read_predictions(args.first, args)
     else:
         model = read_model(args.first).model
-        if args.html and model.input.kind == "attributes":
+        if args.html and model.input.name == "attributes":
             raise ValueError(f"--html needs tokens to show, and {args.first} takes attributes")
         corpus = read_for(model.input, model.labels, args.data, args)
         predicted = comparable(corpus.y, model.predict(corpus.X, n_jobs=args.jobs), model.scheme)

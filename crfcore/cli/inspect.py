@@ -13,8 +13,10 @@ import numpy as np
 from crfcore.cli import arguments
 from crfcore.cli.console import show, table
 from crfcore.cli.streams import check_output
+from crfcore.features.template_extractor import TemplateExtractor
 from crfcore.io.model_file import SavedModel, read_model
 from crfcore.io.text import STANDARD_STREAM
+from crfcore.models.crf.model import CRFModel
 
 _TEMPLATE_LINE = re.compile(r"^([UB][^%:\n]*:)(\S+)", re.MULTILINE)
 
@@ -48,13 +50,13 @@ def run(args: Namespace) -> None:
 
 
 def _template(model: Any) -> str:
-    template = model.extractor.template if model.kind == "crf" else None
-    return template.text if template else ""
+    extractor = model.extractor if isinstance(model, CRFModel) else None
+    return extractor.template.text if isinstance(extractor, TemplateExtractor) else ""
 
 
 def _facts(path: str, saved: SavedModel) -> Iterator[list[str]]:
     model: Any = saved.model
-    kind, n_columns, _ = model.input
+    kind, n_columns = model.input.name, getattr(model.input, "n_columns", 0)
     yield ["model", model.kind]
     yield ["input", f"{kind} ({n_columns})" if n_columns else kind]
     yield ["scheme", model.scheme or "none"]

@@ -39,7 +39,7 @@ def scores(gold: Sequences, predicted: Sequences, strict: str | None = None) -> 
 
 
 def score_estimator(estimator: Any, data: Corpus) -> dict[str, Any]:
-    return scores(data.y, comparable(data.y, estimator.predict(data.X).tolist(), estimator.scheme))
+    return scores(data.y, comparable(data.y, estimator.predict(data.X).tolist(), estimator.scheme_))
 
 
 def headline(result: dict[str, Any]) -> float:

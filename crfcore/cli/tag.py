@@ -49,7 +49,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     check_output(args.output, args.model, args.data)
     model = read_model(args.model).model
-    kind, name = model.input.kind, name_of(args.data)
+    kind, name = model.input.name, name_of(args.data)
     # Longer n-best lists get smaller batches, so that their results fit in memory.
     block_bytes = args.nbest and max(1024, BLOCK_BYTES // args.nbest)
     options = arguments.reading_options(
@@ -140,7 +140,7 @@ def _check_text(name: str, corpus: Corpus, model: Any, format: str) -> None:
         warnings.warn(
             f"{name} was read as raw text, but looks like columns; add --format conll", stacklevel=1
         )
-    if model.input.kind == "words":
+    if model.input.name == "words":
         unspaced = sum(len(f) == 1 and bool(re.search(f"[{UNSPACED}]{{5}}", f[0])) for f in lines)
         if 2 * unspaced > len(lines):
             warnings.warn(

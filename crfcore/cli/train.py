@@ -69,7 +69,7 @@ def run(args: Namespace) -> None:
         if scheme and args.scheme:
             change_scheme(dev, scheme)
 
-    estimator = training.make(args.model, corpus, scheme, args, settings)
+    estimator = training.make(args.model, corpus, args.scheme or scheme, args, settings)
     started = time.perf_counter()
     if args.tune:
         estimator = tune(estimator, corpus, dev, set(settings), args.seed)

@@ -9,10 +9,9 @@ import crfcore
 from crfcore.cli import arguments
 from crfcore.cli.console import say
 from crfcore.cli.data import input_of, read_labelled
-from crfcore.features.builtin import TRAINING_DEFAULTS
 from crfcore.io.corpus import Corpus, tokens_of
 from crfcore.io.text import name_of
-from crfcore.models.crf.settings import DEFAULTS, check_algorithm
+from crfcore.models.registry import KINDS
 from crfcore.schemes import detect
 
 MODELS = ("hmm", "crf", "bilstm", "bilstm-crf")
@@ -49,7 +48,7 @@ def read_training(path: str, args: Namespace) -> Corpus:
         say(f"{name_of(path)}: the labels are numbers, so they mark no entities; --label-names can name them")
     scheme = detect(corpus.y)
     say(
-        f"{len(corpus.X):,} sequences, {sum(map(len, corpus.X)):,} tokens ({input_of(corpus).kind}), "
+        f"{len(corpus.X):,} sequences, {sum(map(len, corpus.X)):,} tokens ({input_of(corpus).name}), "
         f"{len(labels)} labels ({scheme or 'plain'})"
     )
     return corpus
@@ -57,7 +56,7 @@ def read_training(path: str, args: Namespace) -> Corpus:
 
 def for_model(name: str, corpus: Corpus) -> Corpus:
     """Only the CRF takes more than tokens."""
-    kind = input_of(corpus).kind
+    kind = input_of(corpus).name
     if name == "crf" or kind in ("words", "characters"):
         return corpus
     if kind == "attributes":
@@ -66,18 +65,10 @@ def for_model(name: str, corpus: Corpus) -> Corpus:
 
 
 def make(name: str, corpus: Corpus, scheme: str | None, args: Namespace, settings: dict[str, Any]) -> Any:
-    """An estimator with the command line's defaults, changed by ``settings``."""
-    estimator: Any
-    if name == "crf":
-        known = DEFAULTS[check_algorithm(settings.get("algorithm"))]
-        estimator = crfcore.CRF().set_params(**{k: v for k, v in TRAINING_DEFAULTS.items() if k in known})
-        kind, n_columns, _ = input_of(corpus)
-        if kind == "columns":
-            estimator.template = crfcore.Template.default(n_columns)
-    elif name == "hmm":
-        estimator = crfcore.HMM()
-    else:
-        estimator = crfcore.BiLSTMCRF(crf=name == "bilstm-crf")
+    """An estimator with these settings."""
+    estimator = getattr(crfcore, KINDS[name.partition("-")[0]].estimator)()
+    if name == "bilstm":
+        estimator.crf = False
     have = estimator.get_params(deep=False)
     for key in settings:
         if key not in have:
@@ -92,7 +83,7 @@ def fit(estimator: Any, corpus: Corpus, dev: Corpus | None, title: str) -> None:
     from tqdm import tqdm
 
     extra: dict[str, Any] = {}
-    if dev is not None and getattr(estimator, "early_stopping", False):
+    if dev is not None and getattr(estimator, "early_stopping", False) not in (False, 0):
         extra |= {"X_dev": dev.X, "y_dev": dev.y}
     if corpus.weights is not None:
         extra["sample_weight"] = corpus.weights

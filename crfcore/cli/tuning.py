@@ -7,6 +7,7 @@ from typing import Any
 from crfcore.cli.console import say
 from crfcore.cli.scores import headline, score_estimator, summary
 from crfcore.cli.training import fit
+from crfcore.features.builtin import TRAINING_DEFAULTS
 from crfcore.io.corpus import Corpus
 
 # One is searched and then the other, in small steps, so that each fit starts near its optimum.
@@ -19,7 +20,8 @@ def tune(crf: Any, train: Corpus, dev: Corpus | None, fixed: set[str], seed: int
     if fixed >= GRID.keys():
         raise ValueError("--tune has nothing to choose when both c1 and c2 are given")
     part, held_out = (train, dev) if dev is not None else _hold_out(train, seed)
-    best, best_score = crf.set_params(warm_start=True), -1.0
+    start = {name: TRAINING_DEFAULTS[name] for name in GRID if getattr(crf, name) is None}
+    best, best_score = crf.set_params(warm_start=True, **start), -1.0
     tried = set()
     for name, values in GRID.items():
         crf = copy.deepcopy(best)

@@ -14,12 +14,16 @@ from crfcore.distributed import worker
 from crfcore.distributed.errors import in_partition
 from crfcore.distributed.names import ids_in
 from crfcore.distributed.worker import Summary, Vocabulary
+from crfcore.features.dict_extractor import DictExtractor
 from crfcore.features.extractor import Extractor
-from crfcore.features.inputs import token_input
-from crfcore.features.strings import StringTable
+from crfcore.features.extractors import continued_extractor, new_extractor
+from crfcore.features.inputs import Lengths, Matrices, Tokens
 from crfcore.features.template import Template
 from crfcore.models.crf.model import CRFModel
+from crfcore.models.crf.recipe import Recipe
 from crfcore.models.labels import LabelEncoder
+
+SAMPLED_TOKENS = 300_000  # of the whole bag; the scheme and the tokenizer are learned from them
 
 
 def send(client: Client, value: Any) -> Future:
@@ -43,13 +47,12 @@ def one_by_one(futures: list[Future]) -> Iterator[Any]:
 class Partitions:
     """A bag of (sequence, labels) pairs, read on the workers. Empty partitions are left out."""
 
-    def __init__(
-        self, client: Client, bag: Bag, template: Template | None, previous: CRFModel | None
-    ) -> None:
+    def __init__(self, client: Client, bag: Bag, recipe: Recipe) -> None:
+        previous = recipe.previous
         self.client = client
         self.parts: dict[int, Future] = {}
         self.summaries: dict[int, Summary] = {}
-        self.extractor = self._read_all(bag, template, previous)
+        self.extractor = self._read_all(bag, recipe.template, previous)
         for names in one_by_one([client.submit(worker.names_of, p) for p in self.parts.values()]):
             ids_in(self.extractor.names, names, add=True)
         encoder = LabelEncoder(previous.labels if previous else ())
@@ -67,31 +70,35 @@ class Partitions:
     def map(self, function: Callable[..., Any], *args: Any) -> Iterator[Any]:
         return one_by_one([self.submit(function, index, *args) for index in self.parts])
 
+    def sample(self) -> tuple[list[Any], list[Any]]:
+        """Some sequences from each partition, if they are tokens, and their labels."""
+        samples = self.client.gather(
+            [self.client.submit(worker.sample_of, part) for part in self.parts.values()]
+        )
+        return [s for sequences, _ in samples for s in sequences], [
+            row for _, rows in samples for row in rows
+        ]
+
     def _read_all(self, bag: Bag, template: Template | None, previous: CRFModel | None) -> Extractor:
         """Read the bag, and return its extractor with none of its names yet."""
         everything = range(bag.npartitions)
         if previous is None:
             self._read(bag, everything, template, None)
-            extractor = _extractor_for(list(self.summaries.values()), template)
-            # Whether tokens are words or characters is a vote of the whole bag, which a partition may lose.
-            kind = extractor.input[:2], extractor.template
-            others = [i for i, s in self.summaries.items() if (s.input[:2], s.template) != kind]
+            input = next(iter(self.summaries.values())).input
+            if isinstance(input, Tokens):
+                # Words or characters is a vote of the whole bag, which a partition may lose.
+                input = input.suited_to(
+                    Lengths.total(s.lengths for s in self.summaries.values() if s.lengths)
+                )
+            extractor = new_extractor(input, template)
+            others = [index for index, summary in self.summaries.items() if summary.input != input]
             self._read(bag, others, template, extractor)
         else:
-            extractor = previous.extractor.restricted()
-            if template and extractor.template not in [
-                template.suited_to(characters=c) for c in (False, True)
-            ]:
-                raise ValueError("warm_start needs the template that the model was trained with")
+            extractor = continued_extractor(previous.extractor, template)
             self._read(bag, everything, template, extractor.restricted(np.zeros(len(extractor.names), bool)))
-        for index, summary in self.summaries.items():
-            for name, size in summary.vectors.items():
-                if extractor.vectors.setdefault(name, size) != size:
-                    raise ValueError(
-                        f"partition {index} of the bag: feature {name!r} must be a vector of "
-                        f"{extractor.vectors[name]} numbers, not of {size}"
-                    )
-        if extractor.input.kind == "matrix" and len({s.is_dense for s in self.summaries.values()}) > 1:
+        if isinstance(extractor, DictExtractor):
+            extractor.vectors = _vector_sizes(extractor.vectors, self.summaries)
+        if isinstance(extractor.input, Matrices) and len({s.is_dense for s in self.summaries.values()}) > 1:
             raise ValueError("some partitions of the bag have sparse matrices and some have only dense ones")
         return extractor
 
@@ -100,7 +107,9 @@ class Partitions:
     ) -> None:
         # Mapped over the bag, reading is fused with the steps before it, so no feature dict is stored.
         # With the same name, Dask would reuse what an earlier call read, if a traceback still holds that.
-        read = partial(worker.read, template=template, like=like)
+        read = partial(
+            worker.read, template=template, like=like, n_sampled=1 + SAMPLED_TOKENS // bag.npartitions
+        )
         tasks = bag.map_partitions(read, token=f"read-{uuid4().hex}").to_delayed()
         parts = self.client.compute([tasks[index] for index in indices])
         summaries = self.client.map(worker.summary_of, parts)
@@ -113,14 +122,13 @@ class Partitions:
             raise ValueError("there is nothing to train on: the bag has no sequences, or only empty ones")
 
 
-def _extractor_for(summaries: list[Summary], template: Template | None) -> Extractor:
-    """The kind of input that reading all partitions as one would find."""
-    input = summaries[0].input
-    if summaries[0].template is None:
-        return Extractor(input, StringTable())
-    voters = [summary for summary in summaries if summary.template is not None]
-    tokens = token_input(
-        sum(s.n_tokens for s in voters), sum(s.n_long for s in voters), max(s.longest for s in voters)
-    )
-    template = (template or Template.default()).suited_to(characters=tokens.kind == "characters")
-    return Extractor(input if input.kind == "columns" else tokens, StringTable(), template)
+def _vector_sizes(known: dict[str, int], summaries: dict[int, Summary]) -> dict[str, int]:
+    sizes = dict(known)
+    for index, summary in summaries.items():
+        for name, size in summary.vectors.items():
+            if sizes.setdefault(name, size) != size:
+                raise ValueError(
+                    f"partition {index} of the bag: feature {name!r} must be a vector of {sizes[name]} "
+                    f"numbers, not of {size}"
+                )
+    return sizes

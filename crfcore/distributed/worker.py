@@ -12,14 +12,17 @@ import numpy as np
 
 from crfcore._arrays import Bools, Ints
 from crfcore.distributed.names import ids_in
-from crfcore.features.columns import Columns
-from crfcore.features.extractor import Extractor, extract
-from crfcore.features.inputs import Input, length_of, read_into
+from crfcore.features.dict_extractor import DictExtractor
+from crfcore.features.extractor import Extractor
+from crfcore.features.extractors import input_like, new_extractor
+from crfcore.features.inputs import Input, Lengths, Tokens
+from crfcore.features.sequences import length_of
 from crfcore.features.strings import StringTable
 from crfcore.features.template import Template
 from crfcore.models.crf.dataset import Dataset
-from crfcore.models.crf.parameters import Counts, count_features
-from crfcore.models.labels import Label, LabelEncoder, Targets, aligned
+from crfcore.models.crf.parameters import Frequencies, count_features
+from crfcore.models.labelled import Labelled
+from crfcore.models.labels import Label, LabelEncoder, Targets
 from crfcore.schemes import Grammar
 from crfcore.schemes.detection import describe_ill_formed
 from crfcore.schemes.flat import UNLABELLED
@@ -30,15 +33,13 @@ class Summary:
     """What the driver needs to know of a partition, apart from its attribute names."""
 
     input: Input
-    template: Template | None
     vectors: dict[str, int]
     labels: list[Label]
     n_tokens: int
     n_entries: int  # only to notice a partition that comes back with other data
     n_partial: int
     is_dense: bool
-    n_long: int  # tokens of more than one character
-    longest: int
+    lengths: Lengths | None  # of tokens
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Part:
     summary: Summary
     names: StringTable
     dataset: Dataset
+    sample: tuple[list[Any], list[Any]]  # its first sequences, if they are tokens, and their labels
 
     def __sizeof__(self) -> int:
         return size_of(self.dataset) + 40 * len(self.names)
@@ -72,40 +74,50 @@ class Part:
         return self.dataset._replace(targets=targets), ids
 
 
-def read(pairs: Iterable[Any], template: Template | None, like: Extractor | None) -> list[Part | None]:
-    """A bag's partition with one Part, or None if it has no token. `like` fixes the kind of input."""
+def read(
+    pairs: Iterable[Any], template: Template | None, like: Extractor | None, n_sampled: int
+) -> list[Part | None]:
+    """A bag's partition with one Part, or None if it has no token. `like` fixes the kind of input.
+
+    About `n_sampled` tokens are kept as they are.
+    """
     pairs = list(pairs)
     for index, pair in enumerate(pairs):
         if not isinstance(pair, tuple | list) or len(pair) != 2:
             raise ValueError(f"element {index} must be a (sequence, labels) pair, not {pair!r:.60}")
-    label_rows: list[Any] = []
-    X, y = [pair[0] for pair in pairs], [pair[1] for pair in pairs]
-    sequences = list(aligned(X, y, label_rows, None if like is None else like.input))
-    if not any(map(length_of, sequences)):
+    labelled = Labelled(
+        [pair[0] for pair in pairs], [pair[1] for pair in pairs], like.input if like else None
+    )
+    sequences = list(labelled)
+    first = next(filter(length_of, sequences), None)
+    if first is None:
         return [None]
-    if like is None:
-        extractor, rows = extract(iter(sequences), template)
-    else:
-        extractor = like.restricted()
-        rows = extractor.encode(sequences, grow=True)
-    tokens = Columns(extractor.input.n_columns)
-    if extractor.template is not None:
-        read_into(tokens, sequences, 0, extractor.input)
+    input = input_like(first, template) if like is None else like.input
+    lengths = None
+    if isinstance(input, Tokens):
+        lengths = Lengths.of(input.read(sequences))
+        input = input.suited_to(lengths)
+    extractor = new_extractor(input, template) if like is None else like.restricted()
+    rows = extractor.encode(sequences, grow=True)
     encoder = LabelEncoder()
-    targets = encoder.targets(label_rows)
+    targets = encoder.targets(labelled.label_rows)
     summary = Summary(
         extractor.input,
-        extractor.template,
-        extractor.vectors,
+        extractor.vectors if isinstance(extractor, DictExtractor) else {},
         encoder.labels,
         n_tokens=len(targets.ids),
         n_entries=len(rows.sparse.ids),
         n_partial=targets.n_partial,
         is_dense=rows.dense is not None,
-        n_long=tokens.n_long,
-        longest=tokens.longest,
+        lengths=lengths,
     )
-    return [Part(summary, extractor.names, Dataset(rows, targets, None, extractor.dense_ids))]
+    end = int(np.searchsorted(rows.offsets, n_sampled))
+    sample = sequences[:end] if lengths else [], labelled.label_rows[:end]
+    return [Part(summary, extractor.names, Dataset(rows, targets, None, extractor.dense_ids), sample)]
+
+
+def sample_of(parts: list[Part]) -> tuple[list[Any], list[Any]]:
+    return parts[0].sample
 
 
 def summary_of(parts: list[Part | None]) -> Summary | None:
@@ -127,27 +139,27 @@ def check_entities(
     return round(share * n_entities), n_entities, message
 
 
-class Census(NamedTuple):
+class PartCensus(NamedTuple):
     """A partition's feature counts, keyed by the bag's ids."""
 
-    state: Counts
-    edge: Counts
-    transitions: Counts
-    squares: Counts  # of the values in each dense column
+    state: Frequencies
+    edge: Frequencies
+    transitions: Frequencies
+    squares: Frequencies  # of the values in each dense column
 
 
-def count(parts: list[Part], vocabulary: Vocabulary, expected: Summary, is_edge: Bools) -> Census:
+def count(parts: list[Part], vocabulary: Vocabulary, expected: Summary, is_edge: Bools) -> PartCensus:
     data, ids = parts[0].join(vocabulary, expected)
     ids, n_labels, dense = ids.astype(np.int64), len(vocabulary.labels), data.rows.dense
     state, edge, transitions = count_features(data.rows, data.targets.ids, n_labels, is_edge[ids], None)
 
-    def renumbered(counts: Counts, size: int) -> Counts:
+    def renumbered(counts: Frequencies, size: int) -> Frequencies:
         return counts._replace(keys=ids[counts.keys // size] * size + counts.keys % size)
 
-    squares = Counts(ids[:0], np.empty(0))
+    squares = Frequencies(ids[:0], np.empty(0))
     if dense is not None:
-        squares = Counts(ids[data.dense_ids], np.einsum("td,td->d", dense, dense))
-    return Census(renumbered(state, n_labels), renumbered(edge, n_labels**2), transitions, squares)
+        squares = Frequencies(ids[data.dense_ids], np.einsum("td,td->d", dense, dense))
+    return PartCensus(renumbered(state, n_labels), renumbered(edge, n_labels**2), transitions, squares)
 
 
 def size_of(data: Dataset) -> int:

@@ -2,25 +2,26 @@
 
 import os
 from collections.abc import Callable
-from numbers import Integral, Real
-from typing import Any, Self
-
-import numpy as np
+from dataclasses import fields
+from typing import Self
 
 from crfcore._arrays import Floats
-from crfcore.estimators.base import SequenceLabeller, dev_pair
+from crfcore.estimators.base import SequenceLabeller
 from crfcore.io.vectors import read_vectors
-from crfcore.models.base import Sequences
-from crfcore.models.bilstm.epochs import Settings
-from crfcore.models.bilstm.network import MAX_SIZE
-from crfcore.models.bilstm.training import Training
-from crfcore.optimize.seeding import generator
-from crfcore.schemes import check_scheme
+from crfcore.models.bilstm.model import BiLSTMModel
+from crfcore.models.bilstm.recipe import NetworkRecipe
+from crfcore.models.bilstm.runtime import Device
+from crfcore.models.bilstm.training import train
+from crfcore.models.checks import Seed
+from crfcore.models.development import holdout
+from crfcore.models.labelled import Labelled, Sequences
+from crfcore.models.log import Entry
+from crfcore.models.passes import Callback, EachPass
 
 PATIENCE = 10
 
 
-class BiLSTMCRF(SequenceLabeller):
+class BiLSTMCRF(SequenceLabeller[BiLSTMModel]):
     """A bidirectional LSTM over characters or words, with a CRF on top.
 
     Parameters
@@ -45,8 +46,9 @@ class BiLSTMCRF(SequenceLabeller):
         The most tokens in a batch, padding included.
     learning_rate : float
     early_stopping : bool or int
-        With a development set, stop when its score has not risen for 10 epochs, or for this many, and keep
-        the best weights. The score is entity F1 if the labels are tags of a scheme, else token accuracy.
+        Stop when the development score has not risen for 10 epochs, or for this many, and keep the best
+        weights. None does so if there is a development set. The score is entity F1 if the labels are tags
+        of a scheme, else token accuracy.
     device : str or torch.device
         Where the network trains and predicts.
     scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES"}
@@ -74,11 +76,11 @@ class BiLSTMCRF(SequenceLabeller):
         max_epochs: int | None = None,
         batch_tokens: int = 512,
         learning_rate: float = 0.01,
-        early_stopping: bool | int = True,
-        device: Any = "cpu",
+        early_stopping: bool | int | None = None,
+        device: Device = "cpu",
         scheme: str | None = None,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         verbose: bool = False,
     ) -> None:
         self.crf = crf
@@ -106,76 +108,35 @@ class BiLSTMCRF(SequenceLabeller):
         X_dev: Sequences | None = None,
         y_dev: Sequences | None = None,
         *,
-        callback: Callable[[dict[str, Any]], object] | None = None,
+        callback: Callback | None = None,
     ) -> Self:
         """Train on sequences of tokens X and their labels y. If it fails, the previous model stays.
 
         In y, None leaves a token unlabelled and a set narrows it to those labels. The development set is
         scored after each epoch, and `callback` is then called with that epoch's log entry.
         """
-
-        def on_epoch(entry: dict[str, Any]) -> None:
-            if self.verbose:
-                print(_describe(entry), flush=True)
-            if callback is not None:
-                callback(entry)
-
         if not isinstance(self.vectors, str | os.PathLike | None):
             raise ValueError(f"vectors must be the path of a text file, not {self.vectors!r:.60}")
-        training = Training(
-            self._settings(),
-            sparse_weight=self._real("sparse_weight", "from 0 to 100", lambda x: 0 <= x <= 100),
-            vectors=None if self.vectors is None else self._read_vectors,
-            patience=self._patience(),
-            device=self.device,
-            scheme=None if self.scheme is None else check_scheme(self.scheme),
-            n_jobs=self.n_jobs,
-            random=generator(self.random_state),
-            on_epoch=on_epoch,
-        )
-        return self._adopt(*training.run(X, y, dev_pair(X_dev, y_dev)))
-
-    def _settings(self) -> Settings:
-        if self.crf not in (True, False):
-            raise ValueError(f"crf must be True or False, not {self.crf!r}")
-        return Settings(
-            crf=bool(self.crf),
-            embedding_size=self._count("embedding_size", MAX_SIZE),
-            hidden_size=self._count("hidden_size", MAX_SIZE),
-            dropout=self._real("dropout", "from 0 to below 1", lambda x: 0 <= x < 1),
-            entity_swap=self._real("entity_swap", "from 0 to 1", lambda x: 0 <= x <= 1),
-            max_epochs=None if self.max_epochs is None else self._count("max_epochs"),
-            batch_tokens=self._count("batch_tokens"),
-            learning_rate=self._real("learning_rate", "above 0 and at most 1", lambda x: 0 < x <= 1),
-        )
-
-    def _patience(self) -> int | None:
-        if not self.early_stopping:
-            return None
-        return PATIENCE if isinstance(self.early_stopping, bool | np.bool_) else self._count("early_stopping")
-
-    def _count(self, name: str, most: int = 2**31 - 1) -> int:
-        value = getattr(self, name)
-        if not isinstance(value, Integral) or not 1 <= int(value) <= most:
-            raise ValueError(f"{name} must be a whole number from 1 to {most}, not {value!r}")
-        return int(value)
-
-    def _real(self, name: str, expected: str, fits: Callable[[float], bool]) -> float:
-        value = getattr(self, name)
-        if not isinstance(value, Real) or not fits(float(value)):
-            raise ValueError(f"{name} must be a number {expected}, not {value!r}")
-        return float(value)
+        given = {field.name: getattr(self, field.name) for field in fields(NetworkRecipe)}
+        given["vectors"] = None if self.vectors is None else self._read_vectors
+        recipe = NetworkRecipe(**given)
+        early_stopping = X_dev is not None if self.early_stopping is None else self.early_stopping
+        dev = holdout(X_dev, y_dev, early_stopping, PATIENCE)
+        observers = [EachPass(_print_epoch if self.verbose else None), EachPass(callback)]
+        model, log = train(Labelled(X, y), recipe, dev, observers)
+        return self._adopt(model, log)
 
     def _read_vectors(self, keep: Callable[[str], bool]) -> tuple[list[str], Floats]:
         assert self.vectors is not None
         return read_vectors(self.vectors, self.vectors_encoding, keep=keep)
 
-    def _fitted(self) -> Any:
+    def _fitted(self) -> BiLSTMModel:
         self._model = model = super()._fitted().on(self.device)
         return model
 
 
-def _describe(entry: dict[str, Any]) -> str:
+def _print_epoch(entry: Entry) -> None:
     names = {"item_accuracy_float": "dev accuracy", "entity_f1": "dev entity F1"}
     scores = "".join(f"  {name} {entry[key]:.4f}" for key, name in names.items() if key in entry)
-    return f"epoch {entry['num']}/{entry['total']}  loss {entry['loss']:.2f}{scores}  {entry['time']:.1f} s"
+    progress = f"epoch {entry['num']}/{entry['total']}"
+    print(f"{progress}  loss {entry['loss']:.2f}{scores}  {entry['time']:.1f} s", flush=True)

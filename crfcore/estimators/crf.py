@@ -2,23 +2,27 @@
 
 import os
 from collections.abc import Iterable
-from numbers import Real
 from typing import Any, Self
 
-import numpy as np
-
+from crfcore._crfsuite.names import TRAINER_NAMES
+from crfcore._crfsuite.narrator import Narrator, Printer
 from crfcore.estimators import trainer_classes
-from crfcore.estimators.base import SequenceLabeller, dev_pair
 from crfcore.estimators.crfsuite_file import CRFsuiteFileLabeller
 from crfcore.features.template import Template
 from crfcore.io.crfsuite_model import check_writable
 from crfcore.io.model_file import SavedModel
-from crfcore.models.base import Allowed, Sequences
-from crfcore.models.crf import data, settings
+from crfcore.models.base import Allowed
+from crfcore.models.checks import Seed
+from crfcore.models.conventions import OPEN
+from crfcore.models.crf import settings
+from crfcore.models.crf.data import LocalData
 from crfcore.models.crf.explanation import Explanation, explain
-from crfcore.models.crf.training import Callback, Training
+from crfcore.models.crf.recipe import Recipe
+from crfcore.models.crf.training import DataSource
+from crfcore.models.development import Holdout, holdout
+from crfcore.models.labelled import Sequences
 from crfcore.models.labels import Label
-from crfcore.schemes import check_scheme
+from crfcore.models.passes import Callback, EachPass
 
 PATIENCE = 20
 
@@ -65,7 +69,7 @@ class CRF(CRFsuiteFileLabeller):
         Seeds the online trainers' shuffling.
     """
 
-    _unsaved = SequenceLabeller._unsaved | {"model_filename", "keep_tempfiles", "trainer_cls"}
+    _unsaved = CRFsuiteFileLabeller._unsaved | {"model_filename", "keep_tempfiles", "trainer_cls"}
 
     def __init__(
         self,
@@ -96,7 +100,7 @@ class CRF(CRFsuiteFileLabeller):
         verbose: bool = False,
         model_filename: str | os.PathLike[str] | None = None,
         keep_tempfiles: bool = False,
-        trainer_cls: Any = None,
+        trainer_cls: type | None = None,
         *,
         template: Template | None = None,
         edge_features: Iterable[str] | None = None,
@@ -104,7 +108,7 @@ class CRF(CRFsuiteFileLabeller):
         early_stopping: bool | int = False,
         scheme: str | None = None,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         self.algorithm = algorithm
         self.min_freq = min_freq
@@ -149,7 +153,7 @@ class CRF(CRFsuiteFileLabeller):
         X_dev: Sequences | None = None,
         y_dev: Sequences | None = None,
         *,
-        sample_weight: Any = None,
+        sample_weight: Iterable[float] | None = None,
         callback: Callback | None = None,
     ) -> Self:
         """Train on sequences X and their labels y. If it fails, the previous model stays.
@@ -157,46 +161,57 @@ class CRF(CRFsuiteFileLabeller):
         In y, None leaves a token unlabelled and a set narrows it to those labels. The development set is
         scored after each iteration, and `callback` is then called with that iteration's log entry.
         """
-        dev = dev_pair(X_dev, y_dev)
-        training = self._training(dev, callback)
-        path, params = self._path, {name: getattr(self, name) for name in settings.NAMES}
-        trainer = trainer_classes.create(self.trainer_cls, self.algorithm, params, self.verbose)
-        if not trainer_classes.only_watches(trainer):
-            trainer_classes.hand_over(trainer, training, template=self.template, sample_weight=sample_weight)
-            return self._adopt(*trainer_classes.append_and_train(trainer, (X, y), dev, path), path)
+        dev = holdout(X_dev, y_dev, self.early_stopping, PATIENCE)
+        recipe = self._recipe()
+        narrator = None
+        if self.trainer_cls is not None:
+            given = {TRAINER_NAMES[name]: value for name, value in recipe.given.items() if value is not None}
+            trainer = self.trainer_cls(algorithm=self.algorithm, params=given, verbose=self.verbose)
+            if not getattr(trainer, "only_watches", False):
+                trainer_classes.hand_over(
+                    trainer,
+                    recipe,
+                    sample_weight=sample_weight,
+                    early_stopping=dev and dev.patience,
+                    callback=callback,
+                )
+                model, log = trainer_classes.append_and_train(trainer, X, y, dev, self._path)
+                return self._adopt(model, log, self._path)
+            recipe, narrator = trainer.watch(recipe, -1 if dev is None else 1)
+        return self._train(LocalData.read(X, y, recipe, sample_weight), recipe, dev, callback, narrator)
 
-        def read() -> data.TrainingData:
-            found = data.read(X, y, self.template, sample_weight, training.previous)
-            if path is not None:
-                is_edge = data.roles(found.extractor, self.edge_features)[1]
-                has_edges = bool(is_edge.any() or (training.previous and training.previous.has_edges))
-                check_writable(found.extractor.input, found.labels, training.scheme, has_edges)
-            return found
-
-        model = trainer._run(training, read, dev, path or "", -1 if dev is None else 1)
-        return self._adopt(model, trainer.logparser, path)
-
-    def _training(self, dev: object, callback: Callback | None) -> Training:
-        algorithm = settings.check_algorithm(self.algorithm)
-        is_flag = isinstance(self.early_stopping, bool | np.bool_)
-        patience = PATIENCE if is_flag and self.early_stopping else self.early_stopping or None
-        if patience is not None and not (isinstance(patience, Real) and patience >= 1):
-            raise ValueError(
-                f"early_stopping must be True, False or a number of iterations, not {patience!r}"
-            )
-        if patience is not None and dev is None:
-            raise ValueError("early_stopping needs X_dev and y_dev")
-        return Training(
-            algorithm,
-            settings.resolve(algorithm, {name: getattr(self, name) for name in sorted(settings.NAMES)}),
-            scheme=None if self.scheme is None else check_scheme(self.scheme),
-            edge_features=self.edge_features,
-            previous=self._own_model() if self.warm_start else None,
-            patience=patience,
-            n_jobs=self.n_jobs,
-            random_state=self.random_state,
-            on_iteration=callback,
+    def _recipe(self) -> Recipe:
+        given = {name: getattr(self, name) for name in sorted(settings.NAMES)}
+        previous = self._own_model() if self.warm_start else None
+        return Recipe(
+            self.algorithm,
+            given,
+            self.template,
+            self.edge_features,
+            self.scheme,
+            previous,
+            self.n_jobs,
+            self.random_state,
         )
+
+    def _train(
+        self,
+        data: DataSource,
+        recipe: Recipe,
+        dev: Holdout | None,
+        callback: Callback | None,
+        narrator: Narrator | None = None,
+    ) -> Self:
+        """Train on data from any source, and take the model."""
+        if self._path is not None:
+            _, is_edge = data.extractor.roles(recipe.edge_features)
+            has_edges = bool(is_edge.any() or (recipe.previous and recipe.previous.has_edges))
+            check_writable(
+                data.extractor.input, data.labels, None if recipe.scheme == OPEN else recipe.scheme, has_edges
+            )
+        narrator = narrator or (Printer if self.verbose else Narrator)(-1 if dev is None else 1)
+        model = narrator.train(data, recipe, dev, [EachPass(callback)], self._path)
+        return self._adopt(model, narrator.log, self._path)
 
     def explain(self, xseq: Any, top: int | None = 10, *, allowed: Allowed = None) -> list[Explanation]:
         """For each token of the best labelling, the `top` features that moved its label's score most."""
@@ -210,32 +225,32 @@ class CRF(CRFsuiteFileLabeller):
     def attributes_(self) -> list[str] | None:
         """The attributes that have a weight other than 0."""
         model = self._current()
-        return model and model.attributes
+        return None if model is None else model.attributes
 
     @property
     def num_attributes_(self) -> int | None:
         model = self._current()
-        return model and len(model.extractor.names)
+        return None if model is None else len(model.extractor.names)
 
     @property
     def state_features_(self) -> dict[tuple[str, Label], float] | None:
         """Weights by (attribute, label)."""
         model = self._current()
-        return model and model.state_features
+        return None if model is None else model.state_features
 
     @property
     def transition_features_(self) -> dict[tuple[Label, Label], float] | None:
         """Weights by (from, to)."""
         model = self._current()
-        return model and model.transition_features
+        return None if model is None else model.transition_features
 
     @property
     def edge_features_(self) -> dict[tuple[str, Label, Label], float] | None:
         """Weights by (attribute, from, to), of transitions that depend on the input."""
         model = self._current()
-        return model and model.edge_features
+        return None if model is None else model.edge_features
 
-    def _to_json(self, value: Any) -> Any:
+    def _to_json(self, value: object) -> object:
         return value.default_columns or value.text if isinstance(value, Template) else super()._to_json(value)
 
     @classmethod

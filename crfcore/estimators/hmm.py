@@ -2,25 +2,29 @@
 
 import warnings
 from collections.abc import Iterable
+from dataclasses import fields
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import Tags
 
 from crfcore._arrays import Floats
 from crfcore.estimators.base import SequenceLabeller
 from crfcore.estimators.crf import CRF
-from crfcore.models.base import Allowed, Sequences
-from crfcore.models.hmm import conversion
+from crfcore.features.template import Template
+from crfcore.models.checks import Seed, check_weight_count, generator, sequence_weights
+from crfcore.models.hmm import conversion, data
+from crfcore.models.hmm.model import HMMModel
 from crfcore.models.hmm.symbols import Symbol
-from crfcore.models.hmm.training import Callback, Training
+from crfcore.models.hmm.training import HMMRecipe, train
+from crfcore.models.labelled import Sequences
 from crfcore.models.labels import Label
-from crfcore.models.sample_weights import check_count, sequence_weights
-from crfcore.optimize.log import TrainingLog
-from crfcore.optimize.seeding import generator
+from crfcore.models.log import Entry, TrainingLog
+from crfcore.models.passes import Callback, EachPass
 
 
-class HMM(SequenceLabeller):
+class HMM(SequenceLabeller[HMMModel]):
     """A hidden Markov model whose tokens are symbols: strings or integers.
 
     With labels it learns by counting. Without them, or with only some, it learns by Baum-Welch.
@@ -60,7 +64,7 @@ class HMM(SequenceLabeller):
         warm_start: bool = False,
         scheme: str | None = None,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
         verbose: bool = False,
     ) -> None:
         self.n_states = n_states
@@ -99,7 +103,7 @@ class HMM(SequenceLabeller):
         X: Sequences,
         y: Sequences | None = None,
         *,
-        sample_weight: Any = None,
+        sample_weight: Iterable[float] | None = None,
         callback: Callback | None = None,
     ) -> Self:
         """Train on sequences X and, if given, their labels y. If it fails, the previous model stays.
@@ -107,29 +111,10 @@ class HMM(SequenceLabeller):
         In y, None leaves a token unlabelled and a set narrows it to those labels. `callback` is called with
         the log entry of each pass of Baum-Welch.
         """
-
-        def report(entry: dict[str, Any]) -> None:
-            if self.verbose:
-                print(
-                    f"Start {entry['start']} Iter {entry['num']:<4} objective={-entry['loss']:.4f}",
-                    flush=True,
-                )
-            if callback is not None:
-                callback(entry)
-
-        training = Training(
-            self.n_states,
-            self.smoothing,
-            self.max_iterations,
-            self.tol,
-            self.n_init,
-            self.scheme,
-            self.n_jobs,
-            self.random_state,
-            previous=self._model if self.warm_start else None,
-            on_iteration=report,
-        )
-        self._adopt(*training.run(X, y, sample_weight))
+        recipe = HMMRecipe(**{field.name: getattr(self, field.name) for field in fields(HMMRecipe)})
+        found = data.read(X, y, sample_weight, self.n_states, self._model if self.warm_start else None)
+        observers = [EachPass(_print_pass if self.verbose else None), EachPass(callback)]
+        self._adopt(*train(found, recipe, observers))
         if not self.converged_ and self.tol > 0:
             warnings.warn(
                 f"Baum-Welch has not converged after {self.n_iter_} iterations; raise max_iterations or tol",
@@ -138,28 +123,23 @@ class HMM(SequenceLabeller):
             )
         return self
 
-    def predict(self, X: Sequences, *, allowed: Allowed = None) -> np.ndarray:
-        """The best labels, as an object array: of lists, or two-dimensional if all have one length."""
-        if isinstance(X, list) and len(X) == 1 and allowed is None:
-            # One long sequence is usual for an HMM, and lists of its labels would cost as much as Viterbi.
-            return self._fitted().best_labels(X[0])[None]
-        return super().predict(X, allowed=allowed)
-
     def log_likelihood(self, X: Sequences) -> Floats:
         """log P(x) for each sequence; -inf where the model cannot emit it."""
         return self._fitted().log_likelihood(X, n_jobs=self.n_jobs)
 
-    def score(self, X: Sequences, y: Sequences | None = None, sample_weight: Any = None) -> float:
+    def score(
+        self, X: Sequences, y: Sequences | None = None, sample_weight: Iterable[float] | None = None
+    ) -> float:
         """Token accuracy; without y, the total log-likelihood. `sample_weight` goes with the sequences."""
         if y is not None:
             return super().score(X, y, sample_weight)
         scores, weights = self.log_likelihood(X), sequence_weights(sample_weight)
         if weights is None:
             return float(scores.sum())
-        check_count(weights, len(scores))
+        check_weight_count(weights, len(scores))
         return float((weights * np.where(weights > 0, scores, 0)).sum())
 
-    def sample(self, lengths: int | Iterable[int], random_state: Any = None) -> tuple[list[Any], list[Any]]:
+    def sample(self, lengths: int | Iterable[int], random_state: Seed = None) -> tuple[list[Any], list[Any]]:
         """Draw (X, y) with a sequence for each length; for one integer, one sequence and its labels.
 
         Only known symbols are drawn. `random_state` defaults to the estimator's.
@@ -181,27 +161,37 @@ class HMM(SequenceLabeller):
         """
         model = conversion.to_crf(self._fitted())
         shared = {"scheme": self.scheme, "n_jobs": self.n_jobs, "warm_start": True}
-        return CRF(template=model.extractor.template, **{**shared, **params})._adopt(model, TrainingLog())
+        return CRF(template=Template(conversion.TEMPLATE), **{**shared, **params})._adopt(
+            model, TrainingLog()
+        )
 
     @property
     def startprob_(self) -> Floats | None:
         """P(first state), in the order of `classes_`. Like the other probabilities, it is read-only."""
-        return self._model and self._model.tables.start
+        return None if self._model is None else self._model.tables.start
 
     @property
     def transmat_(self) -> Floats | None:
         """P(next state | state), by (state, next state)."""
-        return self._model and self._model.tables.transitions
+        return None if self._model is None else self._model.tables.transitions
 
     @property
     def emissionprob_(self) -> Floats | None:
         """P(symbol | state), by (state, symbol), with columns in the order of `symbols_`."""
-        return self._model and self._model.tables.emissions[:, : None if self._model.expects_unseen else -1]
+        return (
+            None
+            if self._model is None
+            else self._model.tables.emissions[:, : None if self._model.expects_unseen else -1]
+        )
 
     @property
     def symbols_(self) -> list[Symbol] | None:
         """The known symbols. Where smoothing gives the unseen ones a share, a last None stands for them."""
-        return self._model and self._model.alphabet.symbols + [None] * self._model.expects_unseen
+        return (
+            None
+            if self._model is None
+            else self._model.alphabet.symbols + [None] * self._model.expects_unseen
+        )
 
     @property
     def history_(self) -> list[float] | None:
@@ -211,10 +201,14 @@ class HMM(SequenceLabeller):
     @property
     def converged_(self) -> bool | None:
         """False where Baum-Welch stopped at `max_iterations`. Counting is exact, so it gives True."""
-        reason = self._log and self._log.stop_reason
+        reason = None if self._log is None else self._log.stop_reason
         return None if reason is None else reason != "max_iterations"
 
-    def __sklearn_tags__(self) -> Any:
+    def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.required = False
         return tags
+
+
+def _print_pass(entry: Entry) -> None:
+    print(f"Start {entry['start']} Iter {entry['num']:<4} objective={-entry['loss']:.4f}", flush=True)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-# The settings of `crfcore train`, chosen on development splits for these features.
+# Training settings that were chosen for these features, on development splits.
 TRAINING_DEFAULTS = {"c1": 0.0, "c2": 0.1, "delta": 1e-3, "all_possible_transitions": True}
 
 

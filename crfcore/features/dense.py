@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from crfcore._arrays import Floats, Ints, locate, offsets_of
-from crfcore.features.inputs import Input, is_matrix, is_sparse
+from crfcore.features.inputs import Matrices
 from crfcore.features.rows import Rows, SparseRows
+from crfcore.features.sequences import is_matrix, is_sparse
 
 MAX_COMPONENTS = 2**20  # of all the vectors in a feature dict
 MAX_NUMBERS = 2**32  # tokens times components: a token without a vector holds zeros
@@ -52,7 +53,7 @@ def vector_names(sizes: dict[str, int]) -> Iterable[str]:
     return (f"{name}:{i}" for name, size in sizes.items() for i in range(size))
 
 
-def stack_matrices(matrices: list[Any], first: int, input: Input) -> Rows:
+def stack_matrices(matrices: list[Any], first: int, input: Matrices) -> Rows:
     """Rows whose attribute ids are column numbers: dense if all the matrices are, and sparse otherwise."""
     matrices = [m if is_matrix(m) or len(m) else np.empty((0, input.n_columns)) for m in matrices]
     for index, matrix in enumerate(matrices, first):

@@ -1,80 +1,23 @@
-"""Kinds of input, and the checks that keep a model from being given another kind."""
+"""The kinds of input that a model can take. Each says what it is, so that it can refuse another."""
 
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, fields
+from typing import Any, ClassVar, NamedTuple, Protocol
 
-import numpy as np
+from crfcore._state import Values
+from crfcore.features.columns import Columns
 
-DESCRIPTIONS = {
-    "attributes": "feature dicts: each sequence is a list with a dict, or a list of names, for each token",
-    "characters": "characters: each sequence is a str, or a list of single characters",
-    "words": "words: each sequence is a list of str, such as 'John lives here'.split()",
-    "columns": "column rows: each sequence is a list with a row of {} str for each token",
-    "matrix": "matrices: each sequence is an array or sparse matrix with a row of {} numbers for each token",
-    "symbols": "symbols: each sequence is a list of integers",
-}
-
-
-class Input(NamedTuple):
-    kind: str  # a key of DESCRIPTIONS
-    n_columns: int = 0  # for "columns" and "matrix"
-    longest: int = 0  # for "characters": the longest token that is taken, or 0 for any
-
-    def refusal(self, problem: str) -> ValueError:
-        return WrongInput(f"{problem}. This model takes {DESCRIPTIONS[self.kind].format(self.n_columns)}")
-
-
-class Row(list[str]):
-    """A token and its further columns, as the readers give it. A plain list of str is a bag of names."""
-
-    __slots__ = ()
+MOST_LONG_CHARACTERS = 0.05  # the share of longer tokens: some character corpora keep a number whole
 
 
 class WrongInput(TypeError, ValueError):
     """Input of the wrong kind. CRFsuite's users catch TypeError, and scikit-learn's catch ValueError."""
 
 
-def token_input(n_tokens: int, n_long: int, longest: int) -> Input:
-    """Tokens are characters if nearly all have length 1: some character corpora keep a number whole."""
-    return Input("characters", longest=int(longest <= 1)) if n_long <= 0.05 * n_tokens else Input("words")
+class Row(list[str]):
+    """A token and its further columns, as the readers give it. A plain list of str is a bag of names."""
 
-
-def is_sparse(sequence: Any) -> bool:
-    return hasattr(sequence, "tocsr")
-
-
-def is_matrix(sequence: Any) -> bool:
-    numeric = isinstance(sequence, np.ndarray) and sequence.ndim == 2 and sequence.dtype.kind in "biuf"
-    return numeric or is_sparse(sequence)
-
-
-def check_batch(X: Any, name: str = "X", input: Input | None = None) -> None:
-    """Refuse what cannot be a collection of sequences."""
-    if isinstance(X, str | bytes | Mapping) or not isinstance(X, Iterable) or hasattr(X, "columns"):
-        problem = f"{name} must be a list of sequences, not a {type(X).__name__}; put a single one in a list"
-        raise WrongInput(problem) if input is None else input.refusal(problem)
-
-
-def as_sequence(sequence: Any, index: int, input: Input | None = None) -> Any:
-    """A sequence with a length. A str stands for one only where tokens are characters."""
-    if type(sequence) is list or is_matrix(sequence):
-        return sequence
-    if isinstance(sequence, str):
-        if input is None or input.kind == "characters":
-            return sequence
-        raise input.refusal(f"sequence {index} is a str")
-    if isinstance(sequence, bytes | Mapping | set | frozenset) or not isinstance(sequence, Iterable):
-        raise WrongInput(
-            f"sequence {index} is a {type(sequence).__name__}, not a list of items: a level of nesting is "
-            "missing. X is a list of sequences, and each sequence is a list with an item for each token"
-        )
-    if hasattr(sequence, "columns"):
-        raise WrongInput(f"sequence {index} is a data frame: pass its .to_dict('records') or its .to_numpy()")
-    return sequence if isinstance(sequence, tuple | np.ndarray) else list(sequence)
-
-
-def length_of(sequence: Any) -> int:
-    return sequence.shape[0] if type(sequence) is not list and is_sparse(sequence) else len(sequence)
+    __slots__ = ()
 
 
 class Reader(Protocol):
@@ -84,12 +27,131 @@ class Reader(Protocol):
     def add(self, sequence: Any) -> None: ...
 
 
-def read_into(reader: Reader, sequences: Iterable[Any], first: int, input: Input) -> None:
-    """Give a reader each sequence, and say in its errors where they are."""
-    for index, sequence in enumerate(sequences, first):
-        try:
-            reader.add(sequence)
-        except TypeError as error:
-            raise input.refusal(f"sequence {index}, position {reader.position}: {error}") from None
-        except ValueError as error:
-            raise ValueError(f"sequence {index}, position {reader.position}: {error}") from None
+@dataclass(frozen=True)
+class Input:
+    saved_as: ClassVar[str]
+
+    @property
+    def name(self) -> str:
+        return self.saved_as
+
+    @property
+    def description(self) -> str:
+        raise NotImplementedError
+
+    @property
+    def takes_str(self) -> bool:
+        """Whether a str may stand for a sequence."""
+        return False
+
+    def refusal(self, problem: str) -> WrongInput:
+        return WrongInput(f"{problem}. This model takes {self.description}")
+
+    def read_into(self, reader: Reader, sequences: Iterable[Any], first: int = 0) -> None:
+        """Give a reader each sequence. Errors say where they are, and number the sequences from `first`."""
+        for index, sequence in enumerate(sequences, first):
+            try:
+                reader.add(sequence)
+            except TypeError as error:
+                raise self.refusal(f"sequence {index}, position {reader.position}: {error}") from None
+            except ValueError as error:
+                raise ValueError(f"sequence {index}, position {reader.position}: {error}") from None
+
+    def state(self) -> Values:
+        return {"kind": self.saved_as, **asdict(self)}
+
+    @staticmethod
+    def from_state(values: Values) -> "Input":
+        kind = {kind.saved_as: kind for kind in Input.__subclasses__()}[values["kind"]]
+        given = {field.name: values[field.name] for field in fields(kind)}
+        if not all(isinstance(value, int) and 0 <= value < 2**31 for value in given.values()):
+            raise ValueError(f"{values} is no kind of input")
+        return kind(**given)
+
+
+@dataclass(frozen=True)
+class Attributes(Input):
+    saved_as = "attributes"
+    description = "feature dicts: each sequence is a list with a dict, or a list of names, for each token"
+
+
+@dataclass(frozen=True)
+class Symbols(Input):
+    saved_as = "symbols"
+    description = "symbols: each sequence is a list of integers"
+
+
+@dataclass(frozen=True)
+class Matrices(Input):
+    n_columns: int
+
+    saved_as = "matrix"
+
+    @property
+    def description(self) -> str:
+        row = f"a row of {self.n_columns} numbers for each token"
+        return f"matrices: each sequence is an array or sparse matrix with {row}"
+
+
+class Lengths(NamedTuple):
+    """What tells characters from words."""
+
+    n_tokens: int
+    n_long: int  # tokens that are not one character
+    longest: int
+
+    @classmethod
+    def of(cls, columns: Columns) -> "Lengths":
+        return cls(columns.n_tokens, columns.n_long, columns.longest)
+
+    @classmethod
+    def total(cls, parts: Iterable["Lengths"]) -> "Lengths":
+        n_tokens, n_long, longest = zip(*parts, strict=True)
+        return cls(sum(n_tokens), sum(n_long), max(longest))
+
+
+@dataclass(frozen=True)
+class Tokens(Input):
+    """Words or characters, each alone or as the first cell of a row."""
+
+    characters: bool = False
+    n_columns: int = 0  # 0 for plain tokens
+    longest: int = 0  # the longest token that is taken, or 0 for any
+    fold: bool = False  # whether compatibility variants, such as full-width letters, read as the usual ones
+
+    saved_as = "tokens"
+
+    @property
+    def name(self) -> str:
+        if self.n_columns:
+            return "columns"
+        return "characters" if self.characters else "words"
+
+    @property
+    def description(self) -> str:
+        if self.n_columns:
+            return f"column rows: each sequence is a list with a row of {self.n_columns} str for each token"
+        if self.characters:
+            return "characters: each sequence is a str, or a list of single characters"
+        return (
+            "words: each sequence is a list of str, such as 'John lives here'.split(); `tag` takes raw text"
+        )
+
+    @property
+    def takes_str(self) -> bool:
+        return self.characters and not self.n_columns
+
+    def read(self, sequences: Iterable[Any], first: int = 0) -> Columns:
+        columns = Columns(self.n_columns, self.longest, self.fold)
+        self.read_into(columns, sequences, first)
+        return columns
+
+    def learned(self, sequences: Iterable[Any], characters: bool | None = None) -> "Tokens":
+        return self.suited_to(Lengths.of(self.read(sequences)), characters)
+
+    def suited_to(self, lengths: Lengths, characters: bool | None = None) -> "Tokens":
+        """This input as characters or as words. With None, it is characters if nearly all tokens are."""
+        if characters is None:
+            characters = lengths.n_long <= MOST_LONG_CHARACTERS * lengths.n_tokens
+        only_characters = characters and lengths.longest <= 1 and not self.n_columns
+        return Tokens(characters, self.n_columns, int(only_characters), self.fold)

@@ -50,7 +50,7 @@ class Rows(NamedTuple):
 
     offsets: Ints
     sparse: SparseRows
-    dense: Floats | None = None  # (tokens, D), with the columns of Features.dense_ids
+    dense: Floats | None = None  # (tokens, D), with the columns of Extractor.dense_ids
 
     def slice(self, first: int, last: int) -> "Rows":
         """Sequences `first` to `last`."""

@@ -70,12 +70,18 @@ class Template:
         template.default_columns = n_columns if characters is None else None
         return template
 
+    @property
+    def is_default(self) -> bool:
+        """Whether these are the built-in features, by name or written out."""
+        n_columns = 1 + max((macro.column for line in self.lines for macro in line.macros), default=0)
+        if n_columns > MAX_DEFAULT_COLUMNS:
+            return False
+        return any(self.text == builtin.template_text(n_columns, characters=c) for c in (False, True))
+
     def suited_to(self, *, characters: bool) -> "Template":
-        return (
-            self
-            if self.default_columns is None
-            else self.default(self.default_columns, characters=characters)
-        )
+        if self.default_columns is None:
+            return self
+        return self.default(self.default_columns, characters=characters)
 
     def check_columns(self, n_columns: int) -> None:
         for line in self.lines:

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from crfcore._arrays import Floats, Ints, offsets_of, owners
-from crfcore.features.extractor import Extractor
-from crfcore.features.inputs import Input
+from crfcore.features.dict_extractor import DictExtractor
+from crfcore.features.inputs import Attributes, Input, Tokens
 from crfcore.features.strings import StringTable
 from crfcore.io import cqdb
 from crfcore.io.crfsuite_references import follow
@@ -107,7 +107,7 @@ def _parse(data: memoryview, header: Header) -> CRFModel:
 def _model(labels: list[Label], names: StringTable, state: Pairs, steps: Ints, weights: Floats) -> CRFModel:
     no_edges = Pairs(np.zeros(len(names) + 1, np.int64), np.empty(0, np.int32))
     layout = Layout(len(labels), state, no_edges, steps)
-    return CRFModel(labels, Extractor(Input("attributes"), names), layout, weights)
+    return CRFModel(labels, DictExtractor(names), layout, weights)
 
 
 def empty_model() -> CRFModel:
@@ -119,9 +119,8 @@ def empty_model() -> CRFModel:
 def check_writable(input: Input, labels: list[Label], scheme: str | None, has_edges: bool) -> None:
     """Refuse, from what is known before training, a model that would give other answers in CRFsuite."""
     lost = {
-        "a template": input.kind == "columns",
-        "the built-in features or a template": input.kind in ("characters", "words"),
-        f"{input.kind} input": input.kind not in ("attributes", "columns", "characters", "words"),
+        "the built-in features or a template": isinstance(input, Tokens),
+        f"{input.name} input": not isinstance(input, Attributes | Tokens),
         f"the scheme {scheme}": scheme is not None,
         "transitions that depend on the input": has_edges,
         "integer labels": not all(isinstance(label, str) for label in labels),

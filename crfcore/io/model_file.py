@@ -15,43 +15,45 @@ import math
 import os
 import struct
 import zlib
-from importlib import import_module
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from crfcore.io import crfsuite_model
+from crfcore._state import Values, prefixed, unprefixed
+from crfcore.io import crfsuite_model, migration
 from crfcore.io.atomic import replace_atomically
 from crfcore.models.base import Model
+from crfcore.models.conventions import OPEN, Conventions
+from crfcore.models.crf.model import CRFModel
 from crfcore.models.labels import MAX_LABELS, LabelEncoder
-from crfcore.optimize.log import TrainingLog
+from crfcore.models.log import TrainingLog
+from crfcore.models.registry import model_class
 
 MAGIC = b"crfcore\0"
-VERSION = 1
+VERSION = 2
 PREAMBLE = struct.Struct("<8sIIQQ")
 ARRAY_TYPES = ("|u1", "|b1", "<i4", "<i8", "<f4", "<f8")
-
-# Each kind's class, imported only when a file needs it.
-MODELS = {
-    "bilstm": "crfcore.models.bilstm.model:BiLSTMModel",
-    "crf": "crfcore.models.crf.model:CRFModel",
-    "hmm": "crfcore.models.hmm.model:HMMModel",
-}
 
 
 class SavedModel(NamedTuple):
     model: Model
-    params: dict[str, Any]  # the estimator's, as JSON values
+    params: Values  # the estimator's, as JSON values
     log: TrainingLog
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return from_bytes, (to_bytes(self), "the pickled model")
 
 
 def to_bytes(saved: SavedModel) -> bytes:
     model = saved.model
     values, arrays = model.state()
+    conventions, their_arrays = model.conventions.state()
+    arrays |= prefixed("conventions", their_arrays)
     header = {
         "kind": model.kind,
         "labels": model.labels,
         "scheme": model.scheme,
+        "conventions": conventions,
         "model": values,
         "params": saved.params,
         "log": saved.log.to_json(),
@@ -67,13 +69,18 @@ def to_bytes(saved: SavedModel) -> bytes:
     return PREAMBLE.pack(MAGIC, VERSION, checksum, *sizes) + body
 
 
+def from_crfsuite(data: bytes, source: str) -> CRFModel:
+    """A model that can predict, from CRFsuite's format."""
+    model = crfsuite_model.from_bytes(data, source)
+    if not model.labels:
+        raise ValueError(f"{source} has no labels: it was trained on no data")
+    return model
+
+
 def from_bytes(data: bytes, source: str = "the model") -> SavedModel:
     """A model in this format or in CRFsuite's. `source` names the data in errors."""
     if crfsuite_model.recognises(data):
-        model = crfsuite_model.from_bytes(data, source)
-        if not model.labels:
-            raise ValueError(f"{source} has no labels: it was trained on no data")
-        return SavedModel(model, {}, TrainingLog())
+        return SavedModel(from_crfsuite(data, source), {}, TrainingLog())
     if data[:2] in (b"\x80\x02", b"\x80\x03", b"\x80\x04", b"\x80\x05"):
         raise ValueError(
             f"{source} is a pickle, not a model file. If you trust it, open it with pickle or joblib; an "
@@ -94,12 +101,12 @@ def from_bytes(data: bytes, source: str = "the model") -> SavedModel:
     if version < 1 or checksum != zlib.crc32(memoryview(data)[16:]):
         raise ValueError(f"{source} is damaged: its checksum does not match")
     try:
-        return _parse(data, header_size)
+        return _parse(data, version, header_size)
     except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
         raise ValueError(f"{source} is damaged: {error!r:.200}") from error
 
 
-def _parse(data: bytes, header_size: int) -> SavedModel:
+def _parse(data: bytes, version: int, header_size: int) -> SavedModel:
     place = PREAMBLE.size + header_size
     header = json.loads(data[PREAMBLE.size : place])
     arrays = {}
@@ -109,15 +116,16 @@ def _parse(data: bytes, header_size: int) -> SavedModel:
         place += -place % 8
         arrays[name] = np.frombuffer(data, dtype, math.prod(shape), place).reshape(shape).copy()
         place += arrays[name].nbytes
+    if version == 1:
+        migration.from_version_1(header, arrays)
     labels = header["labels"]
     encoder = LabelEncoder()
     if not 0 < len(labels) <= MAX_LABELS or encoder.targets([labels]).n_partial or encoder.labels != labels:
         raise ValueError("the labels are not a list of different strings or integers")
-    module, name = MODELS[header["kind"]].split(":")
-    model = getattr(import_module(module), name).from_state(labels, header["model"], arrays)
-    return SavedModel(
-        model.with_scheme(header["scheme"]), dict(header["params"]), TrainingLog.from_json(header["log"])
-    )
+    model = model_class(header["kind"]).from_state(labels, header["model"], arrays)
+    conventions = Conventions.from_state(header["conventions"], unprefixed("conventions", arrays))
+    model = model.following(conventions, header["scheme"] or OPEN)
+    return SavedModel(model, dict(header["params"]), TrainingLog.from_json(header["log"]))
 
 
 def write_model(path: str | os.PathLike[str], saved: SavedModel) -> None:

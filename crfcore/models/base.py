@@ -6,26 +6,38 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import chain, pairwise
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self, TypeVar
 
 import numpy as np
 
 from crfcore._arrays import Floats, Ints, offsets_of, partition, split
+from crfcore._cached import Cached
+from crfcore._state import Arrays, Values
 from crfcore._threads import Pool
-from crfcore.features.inputs import Input, as_sequence, check_batch, length_of
+from crfcore.features.inputs import Input
+from crfcore.features.sequences import as_sequence, check_batch, length_of
 from crfcore.lattice.batch import Batch, prepare, ranks_needed
-from crfcore.models.labels import Label, LabelEncoder, aligned
+from crfcore.models.conventions import Conventions
+from crfcore.models.labelled import Labelled, Sequences
+from crfcore.models.labels import Label, LabelEncoder
 from crfcore.models.limits import check_length, check_lengths
 from crfcore.models.results import as_dicts, as_lists
-from crfcore.schemes import Grammar, Span, check_scheme
+from crfcore.schemes import Grammar, Span
 
 if TYPE_CHECKING:
     from crfcore._kernels.interface import Transitions
 
 T = TypeVar("T")
-Sequences = Iterable[Any]
 Allowed = Iterable[Any] | None  # for each sequence None, or for each token None, a label or a set of labels
-Arrays = dict[str, np.ndarray]
+
+
+class Scores(NamedTuple):
+    """What a model makes of some sequences. steps[kinds[t]] is added to the transitions into token t."""
+
+    emissions: Floats  # a padded float64 row for each token
+    offsets: Ints
+    steps: Floats | None = None
+    kinds: Ints | None = None
 
 
 class Chunk:
@@ -60,10 +72,10 @@ class Chunk:
         return marginals
 
 
-class Model(ABC):
+class Model(Cached, ABC):
     """Labels, a scheme, and a way to score sequences. A model never changes, so threads can share it.
 
-    A subclass gives `lattice`, `state` and `from_state`.
+    A subclass gives `scores`, `state` and `from_state`.
     """
 
     kind: ClassVar[str]  # its name in model files
@@ -80,50 +92,54 @@ class Model(ABC):
         self.labels, self.input = labels, input
         self.states = labels  # the lattice's columns
         self.transitions, self.start, self.end = transitions, start, end
+        self.conventions = Conventions()
         self.scheme: str | None = None
 
     @abstractmethod
-    def lattice(self, sequences: list[Any], first: int) -> Batch:
-        """The lattices of sequences, which errors number from `first`. It ends by calling `batch`."""
+    def scores(self, sequences: list[Any], first: int) -> Scores:
+        """The scores of sequences, which errors number from `first`."""
 
     @abstractmethod
-    def state(self) -> tuple[dict[str, Any], Arrays]:
+    def state(self) -> tuple[Values, Arrays]:
         """All that `from_state` needs beside the labels: values that JSON can hold, and arrays."""
 
     @classmethod
     @abstractmethod
-    def from_state(cls, labels: list[Label], values: dict[str, Any], arrays: Arrays) -> Self:
+    def from_state(cls, labels: list[Label], values: Values, arrays: Arrays) -> Self:
         """The inverse of `state`. It trusts nothing: what does not fit together raises ValueError."""
 
-    def batch(self, emissions: Floats, offsets: Ints, steps: tuple[Floats, Ints] | None = None) -> Batch:
-        """Lattices from padded float64 emissions, with the transitions, ends and scheme applied.
-
-        `steps` is (matrices, kinds): matrices[kinds[t]] is added to the transitions into token t.
-        """
-        if steps is None:
-            batch = Batch(emissions, offsets, self._prepared)
-        else:
-            batch = Batch(emissions, offsets, prepare(steps[0] + self._prepared.matrices), steps[1])
+    def batch(self, scores: Scores) -> Batch:
+        """The lattices, with the transitions, ends and scheme applied."""
+        transitions = (
+            self._prepared if scores.steps is None else prepare(scores.steps + self._prepared.matrices)
+        )
+        batch = Batch(scores.emissions, scores.offsets, transitions, scores.kinds)
         if self._ends is not None:
             batch.add_ends(*self._ends)
         return batch
 
-    def with_scheme(self, scheme: str | None) -> Self:
-        """This model, decoding only the paths that are legal in `scheme`."""
-        scheme = None if scheme is None else check_scheme(scheme)
-        if scheme == self.scheme:
-            return self
+    def following(self, conventions: Conventions, scheme: str | None) -> Self:
+        """This model with what was learned of its data, under the estimator's parameter `scheme`."""
         model = copy.copy(self)
-        model.scheme = scheme
-        for name in ("grammar", "_prepared", "_ends"):
-            vars(model).pop(name, None)
-        if scheme is not None:
-            model.grammar = Grammar(self.labels, scheme)
+        model.conventions = conventions
+        model.scheme = conventions.scheme_for(scheme)
+        if model.scheme is not None:
+            model.grammar = Grammar(model.states, model.scheme)  # labels that do not fit fail now
+        return model
+
+    def with_scheme(self, scheme: str | None) -> Self:
+        """This model under another value of that parameter."""
+        if (scheme and scheme == self.scheme) or self.conventions.scheme_for(scheme) == self.scheme:
+            return self
+        model = self.following(self.conventions, scheme)
+        if model.scheme is not None:
+            model.grammar.check_has_entities()
+            self.conventions.check(model.scheme)
         return model
 
     @cached_property
     def grammar(self) -> Grammar:
-        return Grammar(self.labels, self.scheme)
+        return Grammar(self.states, self.scheme)
 
     @cached_property
     def _prepared(self) -> "Transitions":
@@ -144,10 +160,6 @@ class Model(ABC):
     @cached_property
     def _encoder(self) -> LabelEncoder:
         return LabelEncoder(self.labels, grow=False)
-
-    def __getstate__(self) -> dict[str, Any]:
-        cached = {n for c in type(self).__mro__ for n, v in vars(c).items() if isinstance(v, cached_property)}
-        return {name: value for name, value in vars(self).items() if name not in cached}
 
     def map(
         self,
@@ -197,11 +209,11 @@ class Model(ABC):
         return self._align(sequences, free, "allowed")[1]
 
     def _align(self, X: Sequences, y: Sequences, name: str) -> tuple[list[Any], list[Any]]:
-        rows: list[Any] = []
-        return list(aligned(X, y, rows, self.input, f"X {name}")), rows
+        labelled = Labelled(X, y, self.input, names=("X", name))
+        return list(labelled), labelled.label_rows
 
     def _chunk(self, sequences: list[Any], first: int, constraints: list[Any] | None) -> Chunk:
-        batch = self.lattice(sequences, first)
+        batch = self.batch(self.scores(sequences, first))
         if constraints:
             batch = batch.restricted(
                 self._encoder.targets(constraints, "allowed", first).mask(len(self.labels))
@@ -214,7 +226,17 @@ class Model(ABC):
         return self.map(lambda c: as_lists(self.labels, c.best_path(), c.batch.offsets), X, allowed, n_jobs)
 
     def predict_single(self, sequence: Any, *, allowed: Allowed = None) -> list[Label]:
-        return self._names[self.single(sequence, allowed).best_path()].tolist()
+        if allowed is None:
+            return self.decode(sequence)[0]
+        return self.best_labels(self.single(sequence, allowed))
+
+    def decode(self, sequence: Any) -> tuple[list[Label], Callable[[], Chunk]]:
+        """The best labels of one sequence, and a way to get its lattice as it is now."""
+        chunk = self.single(sequence)
+        return self.best_labels(chunk), lambda: chunk
+
+    def best_labels(self, chunk: Chunk) -> list[Label]:
+        return self._names[chunk.best_path()].tolist()
 
     def predict_proba(
         self, X: Sequences, *, allowed: Allowed = None, n_jobs: int | None = None

@@ -1,18 +1,16 @@
 """Labels, partial labels and constraints, as ids."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import zip_longest
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from crfcore._arrays import Bools, Ints, locate, offsets_of, split
-from crfcore.features.inputs import Input, as_sequence, check_batch, length_of
+from crfcore.models.labelled import Labelled
 from crfcore.schemes.flat import UNLABELLED, LabelIds
 
 MAX_LABELS = 4096
 Label = Any  # str or int
-_END = object()
 
 
 class Targets(NamedTuple):
@@ -101,45 +99,20 @@ class LabelEncoder(LabelIds):
         return super()._number(label)
 
 
-def aligned(
-    X: Iterable[Any], y: Iterable[Any], rows: list[Any], input: Input | None = None, names: str = "X y"
-) -> Iterator[Any]:
-    """Yield the sequences of X, adding to `rows` the matching ones of y. Both are read once, in step."""
-    x_name, y_name = names.split()
-    check_batch(X, x_name, input)
-    check_batch(y, y_name)
-    for index, (sequence, labels) in enumerate(zip_longest(X, y, fillvalue=_END)):
-        if sequence is _END or labels is _END:
-            short, long = (x_name, y_name) if sequence is _END else (y_name, x_name)
-            raise ValueError(f"{short} has {index} sequences, but {long} has more")
-        sequence = as_sequence(sequence, index, input)
-        if type(labels) is not list:
-            if isinstance(labels, Mapping | set | frozenset) or not isinstance(labels, Iterable):
-                raise ValueError(
-                    f"{y_name}[{index}] is {labels!r:.60}, not a sequence: a level of nesting is missing"
-                )
-            hint = isinstance(labels, str)
-            labels = list(labels)
-        else:
-            hint = False
-        if length_of(sequence) != len(labels):
-            raise ValueError(
-                f"sequence {index} has {length_of(sequence)} items in {x_name}, but {len(labels)} in {y_name}"
-                + (": a level of nesting is missing" if hint else "")
-                + (
-                    " (a str counts as its characters; split it into words)"
-                    if isinstance(sequence, str)
-                    else ""
-                )
-            )
-        rows.append(labels)
-        yield sequence
+def training_labels(rows: list[Any], known: Iterable[Label] = ()) -> tuple[list[Label], Targets]:
+    """The labels that a model of these rows has, which start with the `known` ones, and the rows as ids."""
+    encoder = LabelEncoder(known)
+    targets = encoder.targets(rows)
+    if not encoder.labels:
+        raise ValueError("there is nothing to train on: no token in y has a label")
+    return encoder.labels, targets
 
 
 def labelled_only(y: Iterable[Any], predicted: list[list[Label]]) -> list[list[list[Label]]]:
     """The gold and the predicted rows, without the tokens that have no single gold label."""
-    rows: list[Any] = []
-    guesses = [label for row in aligned(predicted, y, rows) for label in row]
+    labelled = Labelled(predicted, y)
+    guesses = [label for row in labelled for label in row]
+    rows = labelled.label_rows
     encoder = LabelEncoder()
     ids = encoder.targets(rows).ids
     known = np.flatnonzero(ids != UNLABELLED)

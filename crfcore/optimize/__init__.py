@@ -1,1 +1,1 @@
-"""Optimisers. They know an objective and its gradient, or per-sequence updates; not strings or labels."""
+"""Optimisers. They know an objective and its gradient; not strings, labels or logs."""

@@ -1,12 +1,15 @@
 """Stands in for python-crfsuite: `from crfcore.compat import pycrfsuite`."""
 
-from crfcore.compat.pycrfsuite.items import ItemSequence
-from crfcore.compat.pycrfsuite.tagger import Tagger
+from crfcore._crfsuite.items import ItemSequence
+from crfcore._crfsuite.pickles import open_old_pickles
+from crfcore._crfsuite.tagger import Tagger
 from crfcore.compat.pycrfsuite.trainer import BaseTrainer, Trainer
 
 __all__ = ["CRFSUITE_VERSION", "BaseTrainer", "CRFSuiteError", "ItemSequence", "Tagger", "Trainer"]
 
 CRFSUITE_VERSION = "0.12.2"  # the release whose model files and parameters these are
+
+open_old_pickles()
 
 
 class CRFSuiteError(Exception):

@@ -8,13 +8,14 @@ from typing import Any
 import numpy as np
 
 from crfcore._arrays import Bools, offsets_of, split
-from crfcore.compat.pycrfsuite.items import ATTRIBUTES, as_items, encode, unpacked
-from crfcore.features.extractor import Extractor
+from crfcore._crfsuite.items import as_items, encode, unpacked
+from crfcore.features.dict_extractor import DictExtractor
 from crfcore.features.rows import Rows, SparseRows
 from crfcore.features.strings import StringTable
-from crfcore.models.crf.data import TrainingData
+from crfcore.models.crf.data import LocalData
 from crfcore.models.crf.dataset import Dataset
-from crfcore.models.labels import LabelEncoder
+from crfcore.models.development import Holdout
+from crfcore.models.labels import training_labels
 
 
 class _Labels(dict[Any, str]):
@@ -66,15 +67,15 @@ class Instances:
     def has_tokens(self, chosen: Bools) -> bool:
         return any(compress(self._label_rows, chosen))
 
-    def training_data(self, chosen: Bools) -> TrainingData:
+    def training_data(self, chosen: Bools) -> LocalData:
         rows, label_rows = self._select(chosen)
-        extractor, encoder = Extractor(ATTRIBUTES, self._names), LabelEncoder()
-        targets = encoder.targets(label_rows)
-        return TrainingData(extractor, encoder.labels, Dataset(rows, targets, None, extractor.dense_ids))
+        extractor = DictExtractor(self._names)
+        labels, targets = training_labels(label_rows)
+        return LocalData(extractor, labels, Dataset(rows, targets, None, extractor.dense_ids))
 
-    def sequences(self, chosen: Bools) -> tuple[list[Any], list[list[str]]]:
+    def holdout(self, chosen: Bools) -> Holdout:
         rows, label_rows = self._select(chosen)
-        return split(as_items(rows.sparse, unpacked(self._names)), rows.offsets), label_rows
+        return Holdout(split(as_items(rows.sparse, unpacked(self._names)), rows.offsets), label_rows)
 
     def _select(self, chosen: Bools) -> tuple[Rows, list[list[str]]]:
         lengths, sizes = np.fromiter(map(len, self._label_rows), np.int64), np.asarray(self._sizes, np.int64)

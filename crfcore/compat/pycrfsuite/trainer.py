@@ -1,25 +1,19 @@
 """python-crfsuite's trainers, over the training that `crfcore.CRF` runs."""
 
 import os
-import time
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import nullcontext
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from functools import partial
 from operator import index
 from typing import Any, Self
 
-from crfcore.compat.pycrfsuite import log as text
+from crfcore._crfsuite.names import TRAINER_NAMES
+from crfcore._crfsuite.narrator import Narrator
+from crfcore.compat.pycrfsuite.help import HELP
 from crfcore.compat.pycrfsuite.instances import Instances
-from crfcore.compat.pycrfsuite.log import TextLog
-from crfcore.compat.pycrfsuite.parameters import HELP, TRAINER_NAMES
-from crfcore.io import crfsuite_model
-from crfcore.io.atomic import replace_atomically
+from crfcore.models.checks import Seed
 from crfcore.models.crf import settings
-from crfcore.models.crf.data import TrainingData
-from crfcore.models.crf.model import CRFModel
-from crfcore.models.crf.training import Training
-from crfcore.optimize.log import TrainingLog
+from crfcore.models.crf.recipe import Recipe
+from crfcore.models.log import Entry
 
 
 class BaseTrainer:
@@ -30,13 +24,13 @@ class BaseTrainer:
 
     verbose: bool = False
     n_jobs: int | None = None
-    random_state: Any = 0
+    random_state: Seed = 0
     logparser: Any = None  # a TextLog, once training has begun
     _algorithm = "lbfgs"
-    _given: dict[str, Any]
+    _given: settings.Settings
     _instances: Instances
 
-    def __new__(cls, *args: Any, **kwargs: Any) -> Self:
+    def __new__(cls, *args: object, **kwargs: object) -> Self:
         trainer = super().__new__(cls)  # subclasses of python-crfsuite's need not call __init__
         trainer._given, trainer._instances = {}, Instances()
         return trainer
@@ -48,7 +42,7 @@ class BaseTrainer:
         verbose: bool = True,
         *,
         n_jobs: int | None = None,
-        random_state: Any = 0,
+        random_state: Seed = 0,
     ) -> None:
         if algorithm is not None:
             self.select(algorithm)
@@ -108,61 +102,35 @@ class BaseTrainer:
         """Train, and write the file `model` unless that is "". Group `holdout` is only scored."""
         instances = self._instances
         held = instances.in_group(index(holdout))
-        read = partial(instances.training_data, ~held) if instances.has_tokens(~held) else None
-        dev = instances.sequences(held) if instances.has_tokens(held) else None
-        training = Training(self._algorithm, {}, n_jobs=self.n_jobs, random_state=self.random_state)
-        self._run(training, read, dev, model, holdout)
+        data = instances.training_data(~held) if instances.has_tokens(~held) else None
+        dev = instances.holdout(held) if instances.has_tokens(held) else None
+        recipe, narrator = self.watch(Recipe(n_jobs=self.n_jobs, random_state=self.random_state), holdout)
+        narrator.train(data, recipe, dev, path=model or None)
 
-    def _run(
-        self,
-        training: Training,
-        read: Callable[[], TrainingData] | None,
-        dev: tuple[Any, Any] | None,
-        path: str | os.PathLike[str],
-        holdout: int,
-    ) -> CRFModel:
-        """Run `training` with this trainer's parameters and hooks. With no `read`, the model is empty."""
-        algorithm, chosen = self._algorithm, settings.resolve(self._algorithm, self._given)
-        log = self.logparser = TextLog()
+    @property
+    def only_watches(self) -> bool:
+        """Whether it has crfcore's own `append` and `train`, so that `CRF.fit` need not go through them."""
+        return type(self).append is BaseTrainer.append and type(self).train is BaseTrainer.train
 
-        def on_features(begun: TrainingLog) -> None:
-            vars(log).update(vars(begun))  # the list of iterations is shared from here on
-            for log.featgen_percent in range(0, 101, 2):
-                self._tell(text.progress(log.featgen_percent), "on_featgen_progress", log.featgen_percent)
-            self._tell(text.features(log), "on_featgen_end")
-            self._tell(text.prepared(algorithm, chosen), "on_prepared")
+    def watch(self, recipe: Recipe, group: int) -> tuple[Recipe, Narrator]:
+        """The recipe with this trainer's algorithm and parameters, and an observer that calls its hooks."""
+        narrator = _Relay(self, group)
+        self.logparser = narrator.log
+        return replace(recipe, algorithm=self._algorithm, given=self._given), narrator
 
-        def on_iteration(entry: dict[str, Any]) -> None:
-            self._tell(text.iteration(algorithm, entry), "on_iteration", entry)
-            if training.on_iteration is not None:
-                training.on_iteration(entry)
-
-        hooked = replace(
-            training, algorithm=algorithm, settings=chosen, on_features=on_features, on_iteration=on_iteration
-        )
-        # The file is opened first, so that a path that cannot be written wastes no training.
-        with replace_atomically(path) if path != "" else nullcontext() as file:
-            self._tell(text.start(holdout, chosen), "on_start")
-            if read is None:
-                model = crfsuite_model.empty_model()
-                log.stop_reason, log.featgen_num_features = "no_data", 0
-                self._tell(["There is nothing to train on, so the model is empty\n"], "on_prepare_error")
-            else:
-                model, finished = hooked.run(read, dev)
-                vars(log).update(vars(finished))
-                self._tell(text.optimized(log), "on_optimization_end")
-            started = time.perf_counter()
-            if file is not None:
-                file.write(crfsuite_model.to_bytes(model))
-        log.storing_seconds = time.perf_counter() - started
-        self._tell(text.stored(model, log), "on_end")
-        return model
-
-    def _tell(self, fragments: list[str], hook: str, *arguments: Any) -> None:
-        """Log the text of one event, which is for the method named `hook`."""
+    def _tell(self, fragments: list[str], hook: str, *arguments: object) -> None:
         for fragment in fragments:
-            self.logparser.log.append(fragment)
             self.message(fragment)
+
+
+class _Relay(Narrator):
+    def __init__(self, trainer: BaseTrainer, group: int) -> None:
+        super().__init__(group)
+        self._trainer = trainer
+
+    def tell(self, fragments: list[str], hook: str, *arguments: object) -> None:
+        super().tell(fragments, hook)
+        self._trainer._tell(fragments, hook, *arguments)
 
 
 class Trainer(BaseTrainer):
@@ -172,10 +140,9 @@ class Trainer(BaseTrainer):
     """
 
     _fragments_left = 0
-    _event: tuple[str, tuple[Any, ...]]
+    _event: tuple[str, tuple[object, ...]]
 
-    def _tell(self, fragments: list[str], hook: str, *arguments: Any) -> None:
-        self.logparser.last_log = "".join(fragments)
+    def _tell(self, fragments: list[str], hook: str, *arguments: object) -> None:
         self._fragments_left, self._event = len(fragments), (hook, arguments)
         super()._tell(fragments, hook)
 
@@ -201,7 +168,7 @@ class Trainer(BaseTrainer):
     def on_prepare_error(self, log: str) -> None:
         print(log, end="")
 
-    def on_iteration(self, log: str, info: dict[str, Any]) -> None:
+    def on_iteration(self, log: str, info: Entry) -> None:
         print(log, end="")
 
     def on_optimization_end(self, log: str) -> None:

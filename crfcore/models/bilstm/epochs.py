@@ -1,7 +1,7 @@
 """The epochs of training: AdamW on noisy batches, with a step size that falls to 0."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -11,11 +11,13 @@ from crfcore._arrays import Floats
 from crfcore.models.bilstm.batches import Rectangle, buckets
 from crfcore.models.bilstm.network import Network
 from crfcore.models.bilstm.noise import EntitySwap, Unknowns
+from crfcore.models.bilstm.recipe import NetworkRecipe
 from crfcore.models.bilstm.runtime import no_subnormals
 from crfcore.models.bilstm.vocabulary import Text, Vocabulary
 from crfcore.models.labels import Label, Targets
+from crfcore.models.log import Entry
 from crfcore.nn import CRF
-from crfcore.schemes import Grammar, detect
+from crfcore.schemes import Grammar, marks_entities
 
 EPOCHS, MIN_STEPS = 20, 400  # with max_epochs=None
 MIN_BATCHES = 32  # in an epoch: a small corpus gets smaller batches
@@ -24,26 +26,12 @@ WEIGHT_DECAY = 0.2
 MAX_GRADIENT = 32  # the length to which a batch's gradient is clipped
 
 
-@dataclass
-class Settings:
-    """The estimator's parameters of the same names, checked."""
-
-    crf: bool
-    embedding_size: int
-    hidden_size: int
-    dropout: float
-    entity_swap: float
-    max_epochs: int | None
-    batch_tokens: int
-    learning_rate: float
-
-
-class Trainer:
-    """A network and its CRF layer as they learn. The caller runs `n_epochs` epochs, or stops sooner."""
+class Epochs:
+    """A network and its CRF layer as they learn. Iterating runs the epochs, and yields their log entries."""
 
     def __init__(
         self,
-        settings: Settings,
+        settings: NetworkRecipe,
         vocabulary: Vocabulary,
         text: Text,
         labels: list[Label],
@@ -52,9 +40,11 @@ class Trainer:
         random: np.random.Generator,
     ) -> None:
         self.settings, self.vocabulary, self.text, self.random = settings, vocabulary, text, random
+        self.stop_reason: str | None = None
+        self.value = math.inf
         self.gold = targets.mask(len(labels)) if targets.n_partial else targets.ids.astype(np.int64)
         self.unknowns, self.swap = Unknowns(text, random), None
-        if settings.entity_swap and not targets.n_partial and detect([labels]) is not None:
+        if settings.entity_swap and not targets.n_partial and marks_entities(labels, None):
             self.swap = EntitySwap(Grammar(labels), targets.ids.astype(np.int64), text.offsets)
         self.batch_tokens = min(settings.batch_tokens, len(text.types) // MIN_BATCHES)
         n_batches = len(buckets(np.diff(text.offsets), self.batch_tokens))
@@ -75,12 +65,18 @@ class Trainer:
         ]
         self.optimizer = torch.optim.AdamW(groups, fused=device.type in ("cpu", "cuda"))
 
+    def __iter__(self) -> Iterator[Entry]:
+        for n_done in range(self.n_epochs):
+            self.value = self._epoch(n_done)
+            yield {"loss": self.value, "total": self.n_epochs}
+        self.stop_reason = "max_epochs"
+
     def chain(self) -> list[Floats]:
         """The transition, start and end scores."""
         parameters = self.layer.transitions, self.layer.start_transitions, self.layer.end_transitions
         return [parameter.numpy(force=True).astype(np.float64) for parameter in parameters]
 
-    def epoch(self, n_done: int) -> float:
+    def _epoch(self, n_done: int) -> float:
         """Pass over the text once, and return the sum of the losses."""
         text, gold, total = self.text, self.gold, 0.0
         if self.swap is not None:

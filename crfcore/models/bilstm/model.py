@@ -7,15 +7,15 @@ import numpy as np
 import torch
 
 from crfcore._arrays import Floats
-from crfcore.lattice.batch import Batch, pad
-from crfcore.models.base import Arrays, Model
+from crfcore._state import Arrays, Values, checked_array, prefixed, unprefixed
+from crfcore.lattice.batch import pad
+from crfcore.models.base import Model, Scores
 from crfcore.models.bilstm.batches import Rectangle, buckets
 from crfcore.models.bilstm.network import MAX_SIZE, Network
-from crfcore.models.bilstm.runtime import checked_device, torch_threads
+from crfcore.models.bilstm.runtime import Device, checked_device, torch_threads
 from crfcore.models.bilstm.vocabulary import Vocabulary
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.labels import Label
-from crfcore.models.state import checked_array
 
 BATCH_CELLS = 2048
 
@@ -33,7 +33,7 @@ class BiLSTMModel(Model):
         network: Network,
         chain: list[Floats],
         sparse: CRFModel | None,
-        device: Any = "cpu",
+        device: Device = "cpu",
     ) -> None:
         transitions, start, end = chain
         total = transitions if sparse is None else transitions + sparse.transitions
@@ -41,7 +41,7 @@ class BiLSTMModel(Model):
         self.vocabulary, self.network, self.chain, self.sparse = vocabulary, network, chain, sparse
         self.device = device
 
-    def on(self, device: Any) -> Self:
+    def on(self, device: Device) -> Self:
         """This model, with its network on `device`."""
         if device == self.device:
             return self
@@ -53,7 +53,7 @@ class BiLSTMModel(Model):
         with torch_threads(1):  # the chunks are what runs in parallel
             return super().map(*args, **kwargs)
 
-    def lattice(self, sequences: list[Any], first: int) -> Batch:
+    def scores(self, sequences: list[Any], first: int) -> Scores:
         text = self.vocabulary.encode(sequences, first)
         scores = np.empty((len(text.types), len(self.labels)), np.float32)
         with torch.inference_mode():
@@ -63,24 +63,23 @@ class BiLSTMModel(Model):
                 scores[tokens[mask]] = padded.numpy(force=True)[mask]
         emissions = pad(scores)
         if self.sparse is not None:
-            emissions += self.sparse.lattice(sequences, first).emissions
-        return self.batch(emissions, text.offsets)
+            emissions += self.sparse.scores(sequences, first).emissions
+        return Scores(emissions, text.offsets)
 
-    def state(self) -> tuple[dict[str, Any], Arrays]:
+    def state(self) -> tuple[Values, Arrays]:
         values, arrays = self.vocabulary.state()
-        sparse_values, sparse_arrays = (None, {}) if self.sparse is None else self.sparse.state()
-        return {**values, **self.network.sizes, "sparse": sparse_values}, {
-            **arrays,
-            **dict(zip(("transitions", "start", "end"), self.chain, strict=True)),
-            **{
-                f"network.{name}": value.numpy(force=True)
-                for name, value in self.network.state_dict().items()
-            },
-            **{f"sparse.{name}": array for name, array in sparse_arrays.items()},
-        }
+        values |= self.network.sizes
+        arrays |= zip(("transitions", "start", "end"), self.chain, strict=True)
+        weights = {name: value.numpy(force=True) for name, value in self.network.state_dict().items()}
+        arrays |= prefixed("network", weights)
+        values["sparse"] = None
+        if self.sparse is not None:
+            values["sparse"], sparse_arrays = self.sparse.state()
+            arrays |= prefixed("sparse", sparse_arrays)
+        return values, arrays
 
     @classmethod
-    def from_state(cls, labels: list[Label], values: dict[str, Any], arrays: Arrays) -> Self:
+    def from_state(cls, labels: list[Label], values: Values, arrays: Arrays) -> Self:
         vocabulary, n_labels = Vocabulary.from_state(values, arrays), len(labels)
         sizes = values["embedding_size"], values["hidden_size"]
         if not all(type(size) is int and 0 < size <= MAX_SIZE for size in sizes):
@@ -95,10 +94,7 @@ class BiLSTMModel(Model):
         chain = [checked_array(arrays, name, np.float64, *shape) for name, shape in shapes.items()]
         sparse = None
         if values["sparse"] is not None:
-            own = {
-                name.removeprefix("sparse."): a for name, a in arrays.items() if name.startswith("sparse.")
-            }
-            sparse = CRFModel.from_state(labels, values["sparse"], own)
-            if sparse.input != vocabulary.input:
+            sparse = CRFModel.from_state(labels, values["sparse"], unprefixed("sparse", arrays))
+            if sparse.input.name != vocabulary.input.name:
                 raise ValueError("the sparse features and the network take different input")
         return cls(labels, vocabulary, network.eval(), chain, sparse)

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import torch
 
+Device = str | int | torch.device
 
-def checked_device(device: Any) -> torch.device:
+
+def checked_device(device: Device) -> torch.device:
     try:
         probe = torch.ones(1, device=device)
         probe.item()

@@ -14,11 +14,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from crfcore._arrays import Bools, Floats, Ints, offsets_of
-from crfcore.features.columns import Columns
-from crfcore.features.inputs import Input, read_into, token_input
-from crfcore.models.base import Arrays
+from crfcore._state import Arrays, Values, checked_array
+from crfcore.features.inputs import Input, Tokens
 from crfcore.models.bilstm.batches import Rectangle
-from crfcore.models.state import checked_array, checked_input
 
 UNKNOWN, BOUNDARY, PADDING = range(3)
 N_RESERVED = 3
@@ -55,7 +53,7 @@ class Inputs(NamedTuple):
 class Vocabulary:
     """Each list gives ids from N_RESERVED on."""
 
-    input: Input
+    input: Tokens
     tokens: list[str]  # words are in lower case
     letters: list[str]  # the characters of words
     bigrams: Ints  # ascending keys
@@ -64,9 +62,9 @@ class Vocabulary:
 
     @classmethod
     def learn(cls, sequences: list[Any], vectors: VectorSource | None) -> Self:
-        input = _kind_of(sequences)
+        input = Tokens().learned(sequences)
         counts = Counter(_tokens(sequences))
-        spelled = input.kind == "words"
+        spelled = not input.characters
         tokens, letters = Counter[str](), Counter[str]()
         for token, count in counts.items():
             tokens[token.lower() if spelled else token] += count
@@ -83,7 +81,7 @@ class Vocabulary:
 
     @property
     def spelled(self) -> bool:
-        return self.input.kind == "words"
+        return not self.input.characters
 
     @cached_property
     def _tables(self) -> list[dict[str, int]]:
@@ -92,7 +90,7 @@ class Vocabulary:
 
     def encode(self, sequences: list[Any], first: int = 0) -> Text:
         """Errors number the sequences from `first`."""
-        read_into(Columns(0, self.input.longest), sequences, first, self.input)  # only to check the tokens
+        self.input.read(sequences, first)  # only to check the tokens
         distinct: dict[str, int] = {}
         types = np.array(
             [distinct.setdefault(token, len(distinct)) for token in _tokens(sequences)], np.int64
@@ -138,18 +136,23 @@ class Vocabulary:
         found = np.where(known, N_RESERVED + places, UNKNOWN)
         return np.stack([found[:, :-1], found[:, 1:]], axis=2)
 
-    def state(self) -> tuple[dict[str, Any], Arrays]:
-        values = {name: list(getattr(self, name)) for name in ("input", "tokens", "letters", "vector_tokens")}
+    def state(self) -> tuple[Values, Arrays]:
+        values = {
+            "input": self.input.state(),
+            "tokens": self.tokens,
+            "letters": self.letters,
+            "vector_tokens": self.vector_tokens,
+        }
         return values, {"bigrams": self.bigrams, "vectors": self.vectors}
 
     @classmethod
-    def from_state(cls, values: dict[str, Any], arrays: Arrays) -> Self:
-        input = checked_input(values["input"])
+    def from_state(cls, values: Values, arrays: Arrays) -> Self:
+        input = Input.from_state(values["input"])
         tokens, letters, vector_tokens = (
             list(values[name]) for name in ("tokens", "letters", "vector_tokens")
         )
         types = set(map(type, tokens + letters + vector_tokens))
-        if input.kind not in ("characters", "words") or types != {str}:
+        if not isinstance(input, Tokens) or input.n_columns or types != {str}:
             raise ValueError("the vocabulary is not one of tokens")
         bigrams = checked_array(arrays, "bigrams", np.int64, None)
         shape = N_RESERVED + len(vector_tokens), None if vector_tokens else 0
@@ -165,15 +168,7 @@ def _frequent(counts: Counter[str]) -> list[str]:
     return [name for name, _ in counts.most_common(MAX_ENTRIES)]
 
 
-def _kind_of(sequences: list[Any]) -> Input:
-    columns = Columns(0)
-    read_into(columns, sequences, 0, Input("words"))
-    if not columns.n_tokens:
-        raise ValueError("there is nothing to train on: X has no sequences, or only empty ones")
-    return token_input(columns.n_tokens, columns.n_long, columns.longest)
-
-
-def _pretrained(source: VectorSource | None, seen: set[str], input: Input) -> tuple[list[str], Floats]:
+def _pretrained(source: VectorSource | None, seen: set[str], input: Tokens) -> tuple[list[str], Floats]:
     """The vectors of the training tokens, and of the first others: files list frequent tokens first."""
     if source is None:
         return [], np.zeros((N_RESERVED, 0), np.float32)
@@ -183,12 +178,12 @@ def _pretrained(source: VectorSource | None, seen: set[str], input: Input) -> tu
         nonlocal n_others
         if token in seen:
             return True
-        fits = input.kind == "words" or len(token) == 1
+        fits = not input.characters or len(token) == 1
         n_others += fits
         return fits and n_others <= MAX_ENTRIES
 
     tokens, matrix = source(keep)
     if seen.isdisjoint(tokens) or not matrix.any():
-        raise ValueError(f"vectors has no vector for any of the {input.kind} in X")
+        raise ValueError(f"vectors has no vector for any of the {input.name} in X")
     scaled = matrix * (VECTOR_SCALE / np.sqrt(np.square(matrix, dtype=np.float64).mean()))
     return tokens, np.pad(scaled.astype(np.float32), [(N_RESERVED, 0), (0, 0)])

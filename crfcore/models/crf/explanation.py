@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crfcore._arrays import Floats
+from crfcore.models import checks
+from crfcore.models.base import Allowed
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.parameters import Pairs
 from crfcore.models.labels import Label
@@ -18,9 +20,8 @@ class Explanation(NamedTuple):
     contributions: list[tuple[str, float]]
 
 
-def explain(model: CRFModel, sequence: Any, top: int | None, allowed: Any) -> list[Explanation]:
-    if top is not None and (not isinstance(top, int | np.integer) or top < 0):
-        raise ValueError(f"top must be None or an integer of at least 0, not {top!r}")
+def explain(model: CRFModel, sequence: Any, top: int | None, allowed: Allowed) -> list[Explanation]:
+    top = None if top is None else checks.whole("top", top, 0)
     chunk = model.single(sequence, allowed)
     path, rows = chunk.best_path().tolist(), model.extractor.encode(chunk.sequences)
     state_weights, edge_weights, _ = model.layout.split(model.weights)

@@ -1,30 +1,22 @@
 """A trained CRF: an extractor, and weights for states and transitions."""
 
+from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 
 from crfcore._arrays import Bools, Floats, Ints, owners
-from crfcore._kernels import float64 as kernels
-from crfcore.features.attributes import AttributeWalker
+from crfcore._state import Arrays, Values, checked_array
+from crfcore.features.dict_extractor import DictExtractor
 from crfcore.features.extractor import Extractor
-from crfcore.features.rows import Rows, SparseRows
-from crfcore.features.strings import StringTable
-from crfcore.features.template import Template
-from crfcore.lattice.batch import Batch
-from crfcore.models.base import Allowed, Arrays, Chunk, Model
-from crfcore.models.crf.gram_weights import gather_by_gram
+from crfcore.features.extractors import extractor_from_state
+from crfcore.features.inputs import Tokens
+from crfcore.models.base import Chunk, Model, Scores
+from crfcore.models.conventions import OPEN
 from crfcore.models.crf.parameters import Layout, Pairs
+from crfcore.models.crf.scoring import SHORT, GramScorer, RowScorer, scorer_for
 from crfcore.models.labels import Label
-from crfcore.models.limits import check_steps
-from crfcore.models.state import checked_array, checked_input
-
-if TYPE_CHECKING:
-    from crfcore._kernels.interface import WeightTable
-
-SHORT = 100  # tokens; the shortcut holds the GIL
-Packed = tuple[bytes, bytes, bytes]
 
 
 class CRFModel(Model):
@@ -36,8 +28,7 @@ class CRFModel(Model):
         super().__init__(labels, extractor.input, layout.transition_matrix(weights))
         self.extractor, self.layout, self.weights = extractor, layout, weights
         self.has_edges = len(layout.edge.labels) > 0
-        self._has_shortcut = self.input.kind == "attributes" and not self.has_edges and not extractor.vectors
-        if extractor.template is not None:  # the more tokens at a time, the more of them repeat
+        if isinstance(self.input, Tokens):  # the more tokens at a time, the more of them repeat
             self.chunk_tokens *= 2
         if self.has_edges:  # each token may need a matrix
             self.chunk_tokens = min(self.chunk_tokens, 1 + 2**20 // len(labels) ** 2)
@@ -50,85 +41,31 @@ class CRFModel(Model):
         kept = [Pairs(p.offsets[np.append(keep, True)], p.labels) for p in pairs]
         layout = Layout(len(self.labels), kept[0], kept[1], self.layout.transitions[transitions])
         extractor = self.extractor if keep.all() else self.extractor.restricted(keep)
-        return CRFModel(self.labels, extractor, layout, self.weights[self.weights != 0])
-
-    def lattice(self, sequences: list[Any], first: int) -> Batch:
-        extractor = self.extractor
-        if extractor.template is None or self.has_edges:
-            return self.score(extractor.encode(sequences, first))
-        columns = extractor.read_columns(sequences, first)
-        offsets, grams = columns.sequence_offsets(), extractor.grams
-        return self.batch(
-            self._gram_table.score_spans(offsets, grams.lead, grams.find(columns, False)), offsets
-        )
-
-    def predict_single(self, sequence: Any, *, allowed: Allowed = None) -> list[Label]:
-        found = self.shortcut(sequence) if allowed is None else None
-        return found[0] if found else super().predict_single(sequence, allowed=allowed)
-
-    def shortcut(self, sequence: Any) -> tuple[list[Label], Packed] | None:
-        """The best labels of a short list of feature dicts, and its rows, with no arrays made on the way.
-
-        None where it cannot tell; the general methods then do, or say what is wrong.
-        """
-        if not self._has_shortcut or type(sequence) is not list or len(sequence) > SHORT or self.scheme:
-            return None
-        walker = AttributeWalker(self.extractor.names, False)
-        try:
-            walker.add(sequence)
-        except (TypeError, ValueError):
-            return None
-        packed = walker.packed()
-        labels = kernels.label_sentence(self._state_table, self._prepared, self.labels, *packed)
-        return None if labels is None or walker.vectors else (labels, packed)
-
-    def unpack(self, packed: Packed) -> Chunk:
-        """The chunk of a sequence that took the shortcut."""
-        offsets, ids, values = map(np.frombuffer, packed, (np.int64, np.int32, np.float64))
-        sparse = SparseRows(offsets, ids, values if len(values) else None)
-        return Chunk([], 0, self.score(Rows(np.array([0, len(offsets) - 1], np.int64), sparse)))
-
-    def score(self, rows: Rows) -> Batch:
-        emissions = self._state_table.score(*rows.sparse)
-        if rows.dense is not None:
-            kernels.multiply_add(emissions, rows.dense, self._dense_weights)
-        if not self.has_edges:
-            return self.batch(emissions, rows.offsets)
-        distinct, kinds = rows.sparse.select(self._is_edge[rows.sparse.ids]).distinct()
-        n_labels = len(self.labels)
-        check_steps(len(distinct.offsets) - 1, n_labels, rows.offsets)
-        matrices = self._edge_table.score(*distinct).reshape(-1, n_labels, emissions.shape[1])
-        return self.batch(emissions, rows.offsets, (matrices[..., :n_labels], kinds))
+        model = CRFModel(self.labels, extractor, layout, self.weights[self.weights != 0])
+        return model.following(self.conventions, self.scheme or OPEN)
 
     @cached_property
-    def _state_table(self) -> "WeightTable":
-        weights = self.layout.split(self.weights)[0]
-        return kernels.WeightTable(*self.layout.state, weights, kernels.padded(len(self.labels)))
+    def _scorer(self) -> RowScorer | GramScorer:
+        return scorer_for(self.extractor, self.layout, self.weights)
+
+    def scores(self, sequences: list[Any], first: int) -> Scores:
+        return self._scorer.score(sequences, first)
+
+    def decode(self, sequence: Any) -> tuple[list[Label], Callable[[], Chunk]]:
+        scorer = self._scorer_of_short_lists
+        if scorer is not None and type(sequence) is list and len(sequence) <= SHORT:
+            found = scorer.decode_short(sequence, self._prepared, self.labels)
+            if found is not None:
+                labels, scores = found
+                return labels, lambda: Chunk([], 0, self.batch(scores()))
+        return super().decode(sequence)
 
     @cached_property
-    def _gram_table(self) -> "WeightTable":
-        grams, width = self.extractor.grams, kernels.padded(len(self.labels))
-        spans, (ids, _, numbers, lags) = grams.spans(), grams.links()
-        gathered = gather_by_gram(ids, numbers, lags * width, len(spans), *self.layout.state, self.weights)
-        return kernels.WeightTable(*gathered, width, spans)
-
-    @cached_property
-    def _edge_table(self) -> "WeightTable":
-        edge, n_labels, width = self.layout.edge, len(self.labels), kernels.padded(len(self.labels))
-        weights = self.layout.split(self.weights)[1]
-        return kernels.WeightTable(
-            edge.offsets, edge.padded_steps(n_labels, width), weights, n_labels * width
-        )
-
-    @cached_property
-    def _is_edge(self) -> Bools:
-        return np.diff(self.layout.edge.offsets) > 0
-
-    @cached_property
-    def _dense_weights(self) -> Floats:
-        ids = self.extractor.dense_ids
-        offsets = np.append(0, np.cumsum(ids >= 0)).astype(np.int64)
-        return self._state_table.score(offsets, ids[ids >= 0], None)
+    def _scorer_of_short_lists(self) -> RowScorer | None:
+        plain_dicts = isinstance(self.extractor, DictExtractor) and not self.extractor.vectors
+        if plain_dicts and not self.has_edges and self.scheme is None and isinstance(self._scorer, RowScorer):
+            return self._scorer
+        return None
 
     @cached_property
     def attributes(self) -> list[str]:
@@ -158,12 +95,10 @@ class CRFModel(Model):
     def _labels_of(self, ids: Ints) -> list[Label]:
         return self._names[ids].tolist()
 
-    def state(self) -> tuple[dict[str, Any], Arrays]:
-        extractor, layout = self.extractor, self.layout
-        template = extractor.template and extractor.template.text
-        values = {"input": list(self.input), "template": template, "vectors": extractor.vectors}
-        return values, {
-            "attributes": extractor.names.pack(),
+    def state(self) -> tuple[Values, Arrays]:
+        values, arrays = self.extractor.state()
+        layout = self.layout
+        return values, arrays | {
             "state_sizes": np.diff(layout.state.offsets).astype(np.int32),
             "state_labels": layout.state.labels,
             "edge_sizes": np.diff(layout.edge.offsets).astype(np.int32)[: None if self.has_edges else 0],
@@ -173,14 +108,9 @@ class CRFModel(Model):
         }
 
     @classmethod
-    def from_state(cls, labels: list[Label], values: dict[str, Any], arrays: Arrays) -> Self:
-        input, vectors = checked_input(values["input"]), values["vectors"]
-        names = StringTable(checked_array(arrays, "attributes", np.uint8, None))
-        template = None if values["template"] is None else Template(values["template"])
-        if (template is None) != (input.kind in ("attributes", "matrix")):
-            raise ValueError("the template does not go with the kind of input")
-        if not all(type(size) is int and size >= 0 for size in vectors.values()):
-            raise ValueError("a vector has no size")
+    def from_state(cls, labels: list[Label], values: Values, arrays: Arrays) -> Self:
+        extractor = extractor_from_state(values, arrays)
+        names = extractor.names
 
         def pairs(sizes: str, members: str, n_labels: int) -> Pairs:
             counts = checked_array(arrays, sizes, np.int32, None)
@@ -195,4 +125,4 @@ class CRFModel(Model):
             Pairs.checked(np.array([len(steps)]), steps, 1, n_labels**2).labels,
         )
         weights = checked_array(arrays, "weights", np.float64, layout.size)
-        return cls(labels, Extractor(input, names, template, vectors), layout, weights)
+        return cls(labels, extractor, layout, weights)

@@ -85,7 +85,7 @@ class Layout(NamedTuple):
             [self.state.keys(n_labels), edge, 2 * n_attributes * size + steps(self.transitions)]
         )
 
-    def frequencies(self, counts: "tuple[Counts, Counts, Counts]") -> Floats:
+    def frequencies(self, counts: "tuple[Frequencies, Frequencies, Frequencies]") -> Floats:
         """How often each weight's feature is on the gold paths."""
         keys = self.state.keys(self.n_labels), self.edge.keys(self.n_labels**2), self.transitions
         return np.concatenate([count.at(key) for count, key in zip(counts, keys, strict=True)])
@@ -104,8 +104,8 @@ class Layout(NamedTuple):
         )
 
 
-class Counts(NamedTuple):
-    """The frequency of each (attribute, label) in some data, keyed as Pairs are. Counts of shards add up."""
+class Frequencies(NamedTuple):
+    """The frequency of each (attribute, label) in some data, keyed as Pairs are. Those of shards add up."""
 
     keys: Ints
     frequencies: Floats
@@ -113,7 +113,7 @@ class Counts(NamedTuple):
     @classmethod
     def of(
         cls, rows: SparseRows, n_attributes: int, labels: Ints, n_labels: int, weights: Floats | None
-    ) -> "Counts":
+    ) -> "Frequencies":
         attributes, pair_labels, frequencies = count_pairs(*rows, n_attributes, labels, weights)
         keys = attributes.astype(np.int64) * n_labels + pair_labels
         order = np.argsort(keys, kind="stable")
@@ -129,21 +129,25 @@ class Counts(NamedTuple):
 
 def count_features(
     rows: Rows, labels: Ints, n_labels: int, is_edge: Bools, weights: Floats | None
-) -> tuple[Counts, Counts, Counts]:
-    """Counts for states, edge attributes and plain transitions. `weights` go with the sequences."""
+) -> tuple[Frequencies, Frequencies, Frequencies]:
+    """Those of states, edge attributes and plain transitions. `weights` go with the sequences."""
     n_attributes, size = len(is_edge), n_labels * n_labels
     token_weights = None if weights is None else np.repeat(weights, np.diff(rows.offsets))
     later = followers(rows.offsets)
     later = later[(labels[later] != UNLABELLED) & (labels[later - 1] != UNLABELLED)]
     steps = np.full(len(labels), UNLABELLED, np.int32)
     steps[later] = labels[later - 1] * n_labels + labels[later]
-    edge = Counts(np.empty(0, np.int64), np.empty(0))
+    edge = Frequencies(np.empty(0, np.int64), np.empty(0))
     if is_edge.any():
-        edge = Counts.of(
+        edge = Frequencies.of(
             rows.sparse.select(is_edge[rows.sparse.ids]), n_attributes, steps, size, token_weights
         )
-    state = Counts.of(rows.sparse, n_attributes, labels, n_labels, token_weights)
-    return state, edge, Counts(*tally(steps[later], None if token_weights is None else token_weights[later]))
+    state = Frequencies.of(rows.sparse, n_attributes, labels, n_labels, token_weights)
+    return (
+        state,
+        edge,
+        Frequencies(*tally(steps[later], None if token_weights is None else token_weights[later])),
+    )
 
 
 class Selection(NamedTuple):
@@ -154,7 +158,12 @@ class Selection(NamedTuple):
     all_possible_transitions: bool = False
 
     def layout(
-        self, counts: tuple[Counts, Counts, Counts], n_labels: int, is_state: Bools, dense: Ints, plain: bool
+        self,
+        counts: tuple[Frequencies, Frequencies, Frequencies],
+        n_labels: int,
+        is_state: Bools,
+        dense: Ints,
+        plain: bool,
     ) -> Layout:
         """Attributes in `dense` get every label. Without `plain`, there are no plain transitions."""
         n_attributes, size = len(is_state), n_labels * n_labels

@@ -2,28 +2,44 @@
 
 import math
 from collections.abc import Mapping
-from numbers import Real
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from crfcore.models import checks
 from crfcore.optimize.line_search import METHODS
+
+Settings = dict[str, Any]  # by the estimator's names
 
 _FEATURES = {"min_freq": 0.0, "all_possible_states": False, "all_possible_transitions": False}
 _ONLINE = {**_FEATURES, "max_iterations": 100, "epsilon": 0.0}
 
 # A default's type is the parameter's type.
-DEFAULTS: dict[str, dict[str, Any]] = {
+DEFAULTS: dict[str, Settings] = {
     "lbfgs": {
         **_FEATURES,
-        **{"c1": 0.0, "c2": 1.0, "max_iterations": 2**31 - 1, "num_memories": 6, "epsilon": 1e-5},
-        **{"period": 10, "delta": 1e-5, "linesearch": "MoreThuente", "max_linesearch": 20},
+        "c1": 0.0,
+        "c2": 1.0,
+        "max_iterations": 2**31 - 1,
+        "num_memories": 6,
+        "epsilon": 1e-5,
+        "period": 10,
+        "delta": 1e-5,
+        "linesearch": "MoreThuente",
+        "max_linesearch": 20,
     },
     "l2sgd": {
         **_FEATURES,
-        **{"c2": 1.0, "max_iterations": 1000, "period": 10, "delta": 1e-6},
-        **{"calibration_eta": 0.1, "calibration_rate": 2.0, "calibration_samples": 1000},
-        **{"calibration_candidates": 10, "calibration_max_trials": 20},
+        "c2": 1.0,
+        "max_iterations": 1000,
+        "period": 10,
+        "delta": 1e-6,
+        "calibration_eta": 0.1,
+        "calibration_rate": 2.0,
+        "calibration_samples": 1000,
+        "calibration_candidates": 10,
+        "calibration_max_trials": 20,
     },
     "ap": _ONLINE,
     "pa": {**_ONLINE, "pa_type": 1, "c": 1.0, "error_sensitive": True, "averaging": True},
@@ -42,7 +58,7 @@ _POSITIVE = {
 _MOST = {"pa_type": 2, "num_memories": 1000}
 
 
-def check_algorithm(algorithm: Any) -> str:
+def check_algorithm(algorithm: object) -> str:
     name = "lbfgs" if algorithm is None else str(algorithm).lower()
     name = _ALIASES.get(name, name)
     if name not in DEFAULTS:
@@ -50,41 +66,29 @@ def check_algorithm(algorithm: Any) -> str:
     return name
 
 
-def resolve(algorithm: str, given: Mapping[str, Any]) -> dict[str, Any]:
-    """Every parameter of a trainer, typed and checked. None selects the default."""
-    settings = dict(DEFAULTS[algorithm])
-    for name, value in given.items():
-        if value is None:
-            continue
-        if name not in settings:
-            takers = ", ".join(other for other, defaults in DEFAULTS.items() if name in defaults)
-            raise ValueError(f"{name} is not a parameter of {algorithm}" + (takers and f", but of {takers}"))
-        settings[name] = check_value(algorithm, name, value)
-    return settings
+def check_settings(algorithm: str, given: Mapping[str, object]) -> Settings:
+    """The parameters that are not None, typed and checked."""
+    return {name: check_value(algorithm, name, value) for name, value in given.items() if value is not None}
 
 
-def check_value(algorithm: str, name: str, value: Any) -> Any:
-    def refuse(expected: str) -> ValueError:
-        return ValueError(f"{name} must be {expected}, not {value!r}")
-
+def check_value(algorithm: str, name: str, value: object) -> float | str:
+    if name not in DEFAULTS[algorithm]:
+        takers = ", ".join(other for other, defaults in DEFAULTS.items() if name in defaults)
+        raise ValueError(f"{name} is not a parameter of {algorithm}" + (takers and f", but of {takers}"))
     kind = type(DEFAULTS[algorithm][name])
     if kind is str:
         if value not in METHODS:
-            raise refuse(f"one of {', '.join(METHODS)}")
-        return value
-    try:  # text, as from a configuration file, is what CRFsuite itself takes
-        number = float(value) if isinstance(value, Real | np.bool_ | str) else math.nan
-    except (ValueError, OverflowError):
-        number = math.nan
+            raise ValueError(f"{name} must be one of {', '.join(METHODS)}, not {value!r}")
+        return str(value)
+    if isinstance(value, str):  # text, as from a configuration file, is what CRFsuite itself takes
+        with suppress(ValueError):
+            value = float(value)
     if kind is bool:
-        if number not in (0, 1):
-            raise refuse("True or False")
-        return bool(number)
-    if not math.isfinite(number) or (kind is int and not number.is_integer()):
-        raise refuse("a whole number" if kind is int else "a finite number")
+        return checks.flag(name, value)
     positive = name in _POSITIVE or (algorithm == "l2sgd" and name in ("c2", "period"))
-    if (number < 0 and name != "min_freq") or (positive and number == 0):
-        raise refuse("above 0" if positive else "at least 0")
-    if number > _MOST.get(name, math.inf):
-        raise refuse(f"at most {_MOST[name]}")
-    return kind(number)
+    if kind is float:
+        least = -math.inf if name == "min_freq" else 0
+        return checks.number(name, value, least, exclude=0 if positive else None)
+    if isinstance(value, float | np.floating) and value.is_integer():  # as a parameter search may give it
+        value = int(value)
+    return checks.whole(name, value, int(positive), _MOST.get(name, math.inf))

@@ -1,178 +1,141 @@
-"""Training a CRF: choose the weights, run a trainer, watch the development set."""
+"""Training a CRF: choose the weights, and run an optimizer over them. Every way of training comes here."""
 
 import time
 import warnings
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from typing import Any, Protocol
+from collections.abc import Sequence
+from functools import partial
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from crfcore._arrays import Bools, Floats
 from crfcore._threads import Pool
-from crfcore.models.crf.data import TrainingData, roles
-from crfcore.models.crf.dataset import Dataset
+from crfcore.features.extractor import Extractor
+from crfcore.models.conventions import Conventions
 from crfcore.models.crf.model import CRFModel
-from crfcore.models.crf.online import online_trainer
-from crfcore.models.crf.parameters import Counts, Layout, Selection, count_features
-from crfcore.models.crf.quasi_newton import local_lbfgs
-from crfcore.models.development import DevelopmentLabels
-from crfcore.models.labels import aligned
-from crfcore.optimize.log import TrainingLog
-from crfcore.schemes import check_gold
+from crfcore.models.crf.parameters import Frequencies, Layout, Selection
+from crfcore.models.crf.recipe import Recipe
+from crfcore.models.crf.scoring import RowScorer
+from crfcore.models.crf.settings import Settings
+from crfcore.models.development import DevelopmentSet, Holdout
+from crfcore.models.labels import Label
+from crfcore.models.log import Entry, TrainingLog
+from crfcore.models.passes import Development, Learner, Observer, run_passes
 
-Callback = Callable[[dict[str, Any]], object]
+
+class Census(NamedTuple):
+    counts: tuple[Frequencies, Frequencies, Frequencies]  # of states, edge attributes and plain transitions
+    squares: Floats | None  # the sum of the squares in each dense column
 
 
-class Trainer(Protocol):
-    """Iterating runs it, and yields each pass's log entry."""
+class Problem(NamedTuple):
+    """What an optimizer is to solve, beside the data."""
 
-    stop_reason: str | None
+    algorithm: str
+    settings: Settings
+    layout: Layout
+    w: Floats  # where to start
+    frequencies: Floats  # of each weight's feature
 
+
+class Optimizer(Learner, Protocol):
     @property
     def w(self) -> Floats: ...
 
-    @property
-    def value(self) -> float:
-        """The objective at `w`."""
 
-    def __iter__(self) -> Iterator[dict[str, Any]]: ...
+class DataSource(Protocol):
+    """Labelled sequences that have been read, in this process or on a cluster."""
+
+    extractor: Extractor
+    labels: list[Label]
+    n_partial: int  # tokens with no single label
+
+    def conventions(self, recipe: Recipe) -> Conventions:
+        """It also checks the labels against the scheme."""
+
+    def count(self, is_edge: Bools) -> Census: ...
+
+    def optimizer(self, problem: Problem, recipe: Recipe, pool: Pool) -> Optimizer: ...
 
 
-@dataclass
-class Training:
-    """`settings` are the algorithm's, resolved. `patience` turns on early stopping."""
+def train(
+    data: DataSource,
+    recipe: Recipe,
+    log: TrainingLog,
+    dev: Holdout | None = None,
+    observers: Sequence[Observer] = (),
+) -> CRFModel:
+    """The trained model. `log` is filled in as training goes."""
+    started = time.perf_counter()
+    conventions = data.conventions(recipe)
+    problem = pose(data, recipe)
+    layout = problem.layout
+    log.n_partial_tokens, log.featgen_num_features = data.n_partial, layout.size
+    for observer in observers:
+        observer.on_start(problem.algorithm, problem.settings)
+    development = None if dev is None else _development(data, dev)
 
-    algorithm: str
-    settings: dict[str, Any]
-    scheme: str | None = None
-    edge_features: Any = None
-    previous: CRFModel | None = None
-    patience: int | None = None
-    n_jobs: int | None = None
-    random_state: Any = 0
-    on_features: Callable[[TrainingLog], object] | None = None
-    on_iteration: Callback | None = None
+    def snapshot(optimizer: Optimizer) -> CRFModel:
+        model = CRFModel(data.labels, data.extractor, layout, optimizer.w.astype(np.float64))
+        return model.following(conventions, recipe.scheme)
 
-    def run(
-        self, read: Callable[[], TrainingData], dev: tuple[Any, Any] | None = None
-    ) -> tuple[CRFModel, TrainingLog]:
-        """`read` is called here, so that the rows can be freed once the trainer has compiled them."""
-        started = time.perf_counter()
-        extractor, labels, dataset = data = read()
-        n_partial = self._check_labels(data)
-        layout, w, frequencies = self._choose_weights(data)
-        log = TrainingLog(n_partial_tokens=n_partial, featgen_num_features=layout.size)
-
-        def model_at(w: Floats) -> CRFModel:
-            return CRFModel(labels, extractor, layout, w.astype(np.float64)).with_scheme(self.scheme)
-
-        evaluate = None if dev is None else _evaluator(model_at(w), *dev)
-        with Pool(self.n_jobs) as pool:
-            dataset = self._without_zeros(dataset)
-            del data
-            trainer = self._trainer(dataset, layout, w, frequencies, pool)
-            del dataset, w, frequencies
-            log.featgen_seconds = time.perf_counter() - started
-            if self.on_features is not None:
-                self.on_features(log)
-            w = self.iterate(trainer, log, (lambda w: evaluate(model_at(w))) if evaluate else None)
-            del trainer
-        return model_at(w).pruned().with_scheme(self.scheme), log
-
-    def _check_labels(self, data: TrainingData) -> int:
-        """Check the labels against the scheme, and return how many tokens have no single one."""
-        check_gold(data.dataset.targets.ids, data.dataset.rows.offsets, data.labels, self.scheme)
-        return data.dataset.targets.n_partial
-
-    def _count(
-        self, data: TrainingData, is_edge: Bools
-    ) -> tuple[tuple[Counts, Counts, Counts], Floats | None]:
-        """The features' counts, and each dense column's sum of squares."""
-        rows, targets, weights, _ = data.dataset
-        counts = count_features(rows, targets.ids, len(data.labels), is_edge, weights)
-        return counts, None if rows.dense is None else np.einsum("td,td->d", rows.dense, rows.dense)
-
-    def _without_zeros(self, dataset: Dataset) -> Dataset:
-        """Values of 0 make weights, and after that they only take time."""
-        return dataset._replace(rows=dataset.rows._replace(sparse=dataset.rows.sparse.simplified()))
-
-    def _choose_weights(self, data: TrainingData) -> tuple[Layout, Floats, Floats]:
-        """The layout, the starting weights, and the weights' frequencies."""
-        extractor, labels, dense_ids = data.extractor, data.labels, data.extractor.dense_ids
-        is_state, is_edge = roles(extractor, self.edge_features)
-        counts, squares = self._count(data, is_edge)
-        dense = np.unique(dense_ids) if squares is not None else dense_ids[:0]
-        plain = extractor.template is None or extractor.template.has_transitions
-        selection = Selection(*(self.settings[name] for name in Selection._fields))
-        layout = selection.layout(counts, len(labels), is_state, dense, plain)
-        w = np.zeros(layout.size)
-        if self.previous is not None:
-            if not np.isfinite(self.previous.weights).all():
-                raise ValueError(
-                    "warm_start needs finite weights, but this model forbids some paths outright"
-                )
-            shape = len(is_state), len(labels)
-            old = self.previous.layout.keys(*shape)
-            keys = np.union1d(old, layout.keys(*shape))
-            layout, w = Layout.from_keys(keys, *shape), np.zeros(len(keys))
-            w[np.searchsorted(keys, old)] = self.previous.weights
-        frequencies = layout.frequencies(counts)
-        if squares is not None:
-            squares = squares / len(labels)
-            frequencies[layout.state.offsets[dense_ids, None] + np.arange(len(labels))] += squares[:, None]
-        return layout, w, frequencies
-
-    def _trainer(
-        self, dataset: Dataset, layout: Layout, w: Floats, frequencies: Floats, pool: Pool
-    ) -> Trainer:
-        if self.algorithm != "lbfgs":
-            return online_trainer(self.algorithm, dataset, layout, w, self.settings, self.random_state)
-        return local_lbfgs(
-            dataset, layout, w, frequencies, self.settings, pool, warm=self.previous is not None
+    with Pool(recipe.n_jobs) as pool:
+        optimizer = data.optimizer(problem, recipe, pool)
+        del problem  # its vectors are large
+        log.featgen_seconds = time.perf_counter() - started
+        for observer in observers:
+            observer.on_features()
+        model = run_passes(optimizer, partial(snapshot, optimizer), log, observers, development)
+        del optimizer
+    if log.stop_reason == "line_search":
+        warnings.warn(
+            f"training stopped after {len(log.iterations)} iterations, short of the optimum, because "
+            "the line search failed; raise max_linesearch",
+            RuntimeWarning,
+            stacklevel=5,
         )
-
-    def iterate(
-        self, trainer: Trainer, log: TrainingLog, evaluate: Callable[[Floats], dict[str, Any]] | None
-    ) -> Floats:
-        """Run the trainer, fill in the log, and return the weights to keep."""
-        started = before = time.perf_counter()
-        best, best_score = None, (-1.0, -1.0)
-        for number, entry in enumerate(trainer, start=1):
-            entry = {"num": number, **entry, "time": time.perf_counter() - before, "scores": {}}
-            if evaluate is not None:
-                entry.update(evaluate(trainer.w))
-            log.iterations.append(entry)
-            if self.on_iteration is not None:
-                self.on_iteration(entry)
-            if self.patience is not None:
-                score = entry.get("entity_f1", 0), entry["item_accuracy_float"]
-                if score > best_score:
-                    best, best_score, log.best_iteration, log.objective = (
-                        trainer.w.copy(),
-                        score,
-                        number,
-                        trainer.value,
-                    )
-                elif number - (log.best_iteration or 0) >= self.patience:
-                    break
-            before = time.perf_counter()
-        log.stop_reason = trainer.stop_reason or "early_stopping"
-        log.training_seconds = time.perf_counter() - started
-        if log.stop_reason == "line_search":
-            warnings.warn(
-                f"training stopped after {len(log.iterations)} iterations, short of the optimum, because "
-                "the line search failed; raise max_linesearch, or scale real-valued features to about 1",
-                RuntimeWarning,
-                stacklevel=5,
-            )
-        if best is None:
-            best, log.objective = trainer.w.copy(), trainer.value
-        return best
+    for observer in observers:
+        observer.on_end()
+    return model.pruned()
 
 
-def _evaluator(model: CRFModel, X: Any, y: Any) -> Callable[[CRFModel], dict[str, Any]]:
-    label_rows: list[Any] = []
-    rows = model.extractor.encode(aligned(X, y, label_rows, model.input, "X_dev y_dev"))
-    gold = DevelopmentLabels(model.labels, label_rows, rows.offsets)
-    return lambda model: gold.score(model.score(rows).viterbi()[0])
+def pose(data: DataSource, recipe: Recipe) -> Problem:
+    """Choose the settings, which weights there are, and where they start."""
+    extractor, n_labels = data.extractor, len(data.labels)
+    algorithm, settings = recipe.resolved(built_in=extractor.is_built_in)
+    is_state, is_edge = extractor.roles(recipe.edge_features)
+    counts, squares = data.count(is_edge)
+    dense = np.unique(extractor.dense_ids) if squares is not None else np.empty(0, np.int32)
+    selection = Selection(*(settings[name] for name in Selection._fields))
+    layout = selection.layout(counts, n_labels, is_state, dense, extractor.has_transitions)
+    w: Floats = np.zeros(layout.size)
+    if recipe.previous is not None:
+        layout, w = _continued(recipe.previous, layout, len(is_state))
+    frequencies = layout.frequencies(counts)
+    if squares is not None:
+        places = layout.state.offsets[extractor.dense_ids, None] + np.arange(n_labels)
+        frequencies[places] += squares[:, None] / n_labels
+    return Problem(algorithm, settings, layout, w, frequencies)
+
+
+def _continued(previous: CRFModel, layout: Layout, n_attributes: int) -> tuple[Layout, Floats]:
+    """A layout with the previous model's weights too, and their values in it."""
+    if not np.isfinite(previous.weights).all():
+        raise ValueError("warm_start needs finite weights, but this model forbids some paths outright")
+    shape = n_attributes, layout.n_labels
+    old = previous.layout.keys(*shape)
+    keys = np.union1d(old, layout.keys(*shape))
+    w = np.zeros(len(keys))
+    w[np.searchsorted(keys, old)] = previous.weights
+    return Layout.from_keys(keys, *shape), w
+
+
+def _development(data: DataSource, dev: Holdout) -> Development[CRFModel]:
+    gold = DevelopmentSet(dev, data.extractor.input, data.labels)
+    rows = data.extractor.encode(gold.sequences)
+
+    def score(model: CRFModel) -> Entry:
+        scores = RowScorer(model.extractor, model.layout, model.weights).score_rows(rows)
+        return gold.score(model.batch(scores).viterbi()[0])
+
+    return Development(score, dev.patience)

@@ -19,14 +19,15 @@ from crfcore.lattice.batch import Batch, pad, prepare
 from crfcore.models.hmm.data import TrainingData
 from crfcore.models.hmm.loops import sum_rows
 from crfcore.models.hmm.model import gather
-from crfcore.models.hmm.parameters import Tables
+from crfcore.models.hmm.tables import Tables
+from crfcore.models.log import Entry
 from crfcore.schemes.flat import UNLABELLED
 
 SHARD_CELLS = 2**17  # tokens times states; no size here depends on the number of threads, so no sum does
 WAVE = 64  # shards whose counts are held at a time
 
 
-class Shard(NamedTuple):
+class HiddenShard(NamedTuple):
     """Some sequences, with their own numbering of the symbols that they hold."""
 
     sequences: Ints
@@ -52,7 +53,7 @@ class Expectation:
             self._counted = data.counts(states)
         self._shards = self._shard(np.flatnonzero(hidden), max(512, SHARD_CELLS // len(data.labels)))
 
-    def _shard(self, sequences: Ints, n_tokens: int) -> list[Shard]:
+    def _shard(self, sequences: Ints, n_tokens: int) -> list[HiddenShard]:
         data, (n_states, n_symbols) = self._data, self._shape
         lengths = np.diff(data.offsets)
         sequences = sequences[np.argsort(-lengths[sequences], kind="stable")]  # like lengths step together
@@ -68,7 +69,7 @@ class Expectation:
             numbers[alphabet] = np.arange(len(alphabet))
             forbidden = None if mask is None or mask[tokens].all() else ~mask[tokens]
             weights = None if data.weights is None else data.weights[members]
-            shards.append(Shard(members, offsets, alphabet, numbers[symbols], forbidden, weights))
+            shards.append(HiddenShard(members, offsets, alphabet, numbers[symbols], forbidden, weights))
         return shards
 
     def __call__(self, logs: Tables) -> tuple[float, Tables]:
@@ -95,7 +96,7 @@ class Expectation:
 
 
 def _expect(
-    start: Floats, transitions: Any, scores: Floats, shard: Shard
+    start: Floats, transitions: Any, scores: Floats, shard: HiddenShard
 ) -> tuple[Floats, Floats, Floats, Floats]:
     """A shard's log-likelihoods, and its expected starts, transitions and emissions by (symbol, state)."""
     batch = Batch(gather(scores[shard.alphabet], shard.symbols), shard.offsets, transitions)
@@ -130,28 +131,37 @@ class BaumWelch:
 
     It has converged when a pass gains less than `tolerance`, and no more than the pass before: near a saddle
     point the gains are small too, but they grow. Probabilities that start at 0 stay 0.
-    `tables` are the parameters so far, and `counts` the expected counts that gave them.
+    `tables` are the parameters so far, and `counts` the expected counts that gave them. `value` is minus
+    the objective, and `start` numbers the run in the log.
     """
 
     def __init__(
-        self, expectation: Expectation, tables: Tables, prior: Tables, max_iterations: int, tolerance: float
+        self,
+        expectation: Expectation,
+        tables: Tables,
+        prior: Tables,
+        max_iterations: int,
+        tolerance: float,
+        start: int,
     ) -> None:
-        self.tables, self.objective, self.converged = tables, -np.inf, False
+        self.tables, self.value, self._start = tables, np.inf, start
+        self.stop_reason: str | None = None
         self._expectation, self._max_iterations, self._tolerance = expectation, max_iterations, tolerance
         self._prior = Tables(*(np.where(table > 0, p, 0) for table, p in zip(tables, prior, strict=True)))
         self._peak = self._prior.log_probability(self._prior.normalised().logs())  # so that log prior <= 0
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def __iter__(self) -> Iterator[Entry]:
         last_gain = np.inf
         for _ in range(self._max_iterations):
             logs = self.tables.logs()
             log_likelihood, self.counts = self._expectation(logs)
             self.tables = self.counts.plus(self._prior).normalised(self.tables)
             objective = log_likelihood + (self._prior.log_probability(logs) - self._peak)
-            gain, self.objective = abs(objective - self.objective), objective
-            rounding = 1e-13 * abs(objective)
-            settled = gain <= rounding or gain <= last_gain < np.inf
-            self.converged, last_gain = bool(gain < self._tolerance and settled), gain
-            yield {"loss": -objective, "log_likelihood": log_likelihood}
-            if self.converged:
+            gain, self.value = abs(objective + self.value), -objective
+            settled = gain <= 1e-13 * abs(objective) or gain <= last_gain < np.inf
+            yield {"start": self._start, "loss": self.value, "log_likelihood": log_likelihood}
+            if gain < self._tolerance and settled:
+                self.stop_reason = "converged"
                 return
+            last_gain = gain
+        self.stop_reason = "max_iterations"

@@ -6,19 +6,21 @@ from typing import Any
 import numpy as np
 
 from crfcore._arrays import Floats
-from crfcore.features.extractor import Extractor
+from crfcore.features.inputs import Tokens
 from crfcore.features.strings import StringTable
 from crfcore.features.template import Template
+from crfcore.features.template_extractor import TemplateExtractor
+from crfcore.models.conventions import OPEN
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.parameters import Layout, Pairs
 from crfcore.models.hmm.model import HMMModel
-from crfcore.models.hmm.parameters import Tables, check_distributions
-from crfcore.models.hmm.symbols import PREFIX, TOKEN, Symbol, alphabet_of
+from crfcore.models.hmm.symbols import Symbol, alphabet_of
+from crfcore.models.hmm.tables import Tables, check_distributions
 from crfcore.models.hmm.unseen import Unseen
 from crfcore.models.labels import Label, LabelEncoder
 
 # The place before the first token reads as _B-1. A token may be that text, but no token has that shape.
-TEMPLATE = f"{TOKEN.text}\nU01:%shape[-1,0]\nB\n"
+TEMPLATE = "U00:%x[0,0]\nU01:%shape[-1,0]\nB\n"
 FIRST_TOKEN = "U01:_B-1"
 
 
@@ -75,7 +77,7 @@ def _distributions(values: Any, name: str, ndim: int) -> Floats:
 
 def to_crf(hmm: HMMModel) -> CRFModel:
     """The CRF whose weights are the HMM's log-probabilities. It has no weights for unseen symbols."""
-    names = [*(f"{PREFIX}{symbol}" for symbol in hmm.alphabet.symbols), FIRST_TOKEN]
+    names = [*(f"U00:{symbol}" for symbol in hmm.alphabet.symbols), FIRST_TOKEN]
     table = StringTable()
     table.ids(names, add=True)
     n_labels, logs = len(hmm.labels), hmm.tables.logs()
@@ -83,5 +85,10 @@ def to_crf(hmm: HMMModel) -> CRFModel:
     edge = Pairs.from_keys(np.arange(0), len(names), n_labels**2)
     layout = Layout(n_labels, state, edge, np.arange(n_labels**2))
     weights = np.concatenate([logs.emissions[:, :-1].T.ravel(), logs.start, logs.transitions.ravel()])
-    extractor = Extractor(hmm.input, table, Template(TEMPLATE))
-    return CRFModel(hmm.labels, extractor, layout, weights).pruned().with_scheme(hmm.scheme)
+    input = hmm.input if isinstance(hmm.input, Tokens) else Tokens()  # integers read as their digits
+    extractor = TemplateExtractor(input, table, Template(TEMPLATE))
+    return (
+        CRFModel(hmm.labels, extractor, layout, weights)
+        .following(hmm.conventions, hmm.scheme or OPEN)
+        .pruned()
+    )

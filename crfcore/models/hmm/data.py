@@ -1,17 +1,17 @@
 """Training data for an HMM: sequences and labels in, arrays out."""
 
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
 from crfcore._arrays import Floats, Ints
-from crfcore.features.inputs import as_sequence, check_batch
-from crfcore.models.base import Sequences
+from crfcore.features.sequences import as_sequence
 from crfcore.models.hmm.model import HMMModel
-from crfcore.models.hmm.parameters import Tables, check_size, count
 from crfcore.models.hmm.symbols import Alphabet, read_alphabet, refuse_one_column
-from crfcore.models.labels import Label, LabelEncoder, Targets, aligned
-from crfcore.models.sample_weights import check_count, sequence_weights
+from crfcore.models.hmm.tables import Tables, check_size, count
+from crfcore.models.labelled import NO_LABELS, Labelled, Sequences
+from crfcore.models.labels import Label, LabelEncoder, Targets
 
 
 class TrainingData(NamedTuple):
@@ -40,21 +40,16 @@ class TrainingData(NamedTuple):
 
 
 def read(
-    X: Sequences, y: Sequences | None, sample_weight: Any, n_states: int | None, previous: HMMModel | None
+    X: Sequences,
+    y: Sequences | None,
+    sample_weight: Iterable[float] | None,
+    n_states: int | None,
+    previous: HMMModel | None,
 ) -> TrainingData:
     """Read X and y once. Counting needs no start, so `previous` is dropped where every token has a label."""
     refuse_one_column(X)
-    check_batch(X)
-    rows: list[Any] = []
-    sequences = [as_sequence(s, i) for i, s in enumerate(X)] if y is None else list(aligned(X, y, rows))
-    weights = sequence_weights(sample_weight)
-    check_count(weights, len(sequences))
-    if weights is not None:
-        # A sequence of weight 0 must leave no symbol or label behind, yet keep its number for errors.
-        sequences, rows = (
-            [s if w else [] for s, w in zip(a, weights, strict=False)] for a in (sequences, rows)
-        )
-
+    labelled = Labelled(X, NO_LABELS if y is None else y, sample_weight=sample_weight)
+    sequences, rows, weights = list(labelled), labelled.label_rows, labelled.weights
     encoder = LabelEncoder()
     targets = encoder.targets(rows)
     is_labelled = bool(encoder.labels) and not targets.n_partial

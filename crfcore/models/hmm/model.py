@@ -7,15 +7,17 @@ import numpy as np
 
 from crfcore._arrays import Floats, Ints, offsets_of, split
 from crfcore._kernels import float64 as kernels
+from crfcore._state import Arrays, Values, checked_array
+from crfcore.features.inputs import Input, Symbols, Tokens
 from crfcore.features.strings import StringTable
-from crfcore.lattice.batch import Batch, pad
-from crfcore.models.base import Arrays, Model, Sequences
+from crfcore.lattice.batch import pad
+from crfcore.models.base import Model, Scores
 from crfcore.models.hmm.loops import walk
-from crfcore.models.hmm.parameters import Tables, check_distributions, log
 from crfcore.models.hmm.symbols import Alphabet, Integers, Strings, Symbol, refuse_one_column
+from crfcore.models.hmm.tables import Tables, check_distributions, log
 from crfcore.models.hmm.unseen import Unseen
+from crfcore.models.labelled import Sequences
 from crfcore.models.labels import Label
-from crfcore.models.state import checked_array, checked_input
 
 
 class HMMModel(Model):
@@ -33,14 +35,12 @@ class HMMModel(Model):
         for table in tables:
             table.flags.writeable = False
 
-    def lattice(self, sequences: list[Any], first: int) -> Batch:
-        return self._score(sequences, *self.alphabet.encode(sequences, first))
-
-    def _score(self, sequences: list[Any], ids: Ints, offsets: Ints) -> Batch:
+    def scores(self, sequences: list[Any], first: int) -> Scores:
+        ids, offsets = self.alphabet.encode(sequences, first)
         if ids.max(initial=0) == len(self.alphabet):
             unknown = np.flatnonzero(ids == len(self.alphabet))
             ids[unknown] += self.unseen.forms(sequences, unknown)
-        return self.batch(gather(self._scores, ids), offsets)
+        return Scores(gather(self._scores, ids), offsets)
 
     @cached_property
     def _scores(self) -> Floats:
@@ -52,10 +52,6 @@ class HMMModel(Model):
     def _read(self, X: Sequences) -> tuple[list[Any], Ints]:
         refuse_one_column(X)
         return super()._read(X)
-
-    def best_labels(self, sequence: Any) -> np.ndarray:
-        """What `predict_single` gives, as an object array."""
-        return self._names.take(self.single(sequence).best_path())
 
     def log_likelihood(self, X: Sequences, *, n_jobs: int | None = None) -> Floats:
         """log P(x) for each sequence, summed over all paths whatever the scheme."""
@@ -85,8 +81,8 @@ class HMMModel(Model):
         symbols = np.array(self.alphabet.symbols, object)[ids]
         return split(symbols.tolist(), offsets), split(self._names[states].tolist(), offsets)
 
-    def state(self) -> tuple[dict[str, Any], Arrays]:
-        return {"input": list(self.input)}, {
+    def state(self) -> tuple[Values, Arrays]:
+        return {"input": self.input.state()}, {
             "symbols": self.alphabet.pack(),
             **self.tables._asdict(),
             "forms": self.unseen.names.pack(),
@@ -94,15 +90,15 @@ class HMMModel(Model):
         }
 
     @classmethod
-    def from_state(cls, labels: list[Label], values: dict[str, Any], arrays: Arrays) -> Self:
-        input, n_states = checked_input(values["input"]), len(labels)
+    def from_state(cls, labels: list[Label], values: Values, arrays: Arrays) -> Self:
+        input, n_states = Input.from_state(values["input"]), len(labels)
         alphabet: Alphabet
-        if input == Integers.input:
+        if isinstance(input, Symbols):
             alphabet = Integers(checked_array(arrays, "symbols", np.int64, None))
-        elif input.kind in ("characters", "words") and not input.n_columns:
+        elif isinstance(input, Tokens) and not input.n_columns:
             alphabet = Strings(input, StringTable(checked_array(arrays, "symbols", np.uint8, None)))
         else:
-            raise ValueError(f"an HMM does not take {input}")
+            raise ValueError(f"an HMM does not take {input.name}")
         if not 0 < len(alphabet) == len(alphabet.symbols):
             raise ValueError("the symbols are missing or ill formed")
 

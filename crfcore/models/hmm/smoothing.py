@@ -8,7 +8,7 @@ Baum-Welch still never lowers its objective.
 import numpy as np
 
 from crfcore._arrays import Bools, Floats
-from crfcore.models.hmm.parameters import Tables
+from crfcore.models.hmm.tables import Tables
 
 # These were chosen on the development sets of Resume and AfriBooms.
 LEAST_PER_ROW = 0.1  # of the start and of the transitions

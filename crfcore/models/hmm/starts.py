@@ -8,7 +8,7 @@ import numpy as np
 from crfcore._arrays import Floats, followers
 from crfcore.models.hmm.data import TrainingData
 from crfcore.models.hmm.model import HMMModel
-from crfcore.models.hmm.parameters import Tables
+from crfcore.models.hmm.tables import Tables
 
 NOISE = 0.7  # the standard deviation that is added to the logs of the emission probabilities
 

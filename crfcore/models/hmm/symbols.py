@@ -7,47 +7,43 @@ from typing import Any, Self
 import numpy as np
 
 from crfcore._arrays import Ints, offsets_of
-from crfcore.features.extractor import Extractor, extract
-from crfcore.features.inputs import Input, WrongInput, is_sparse, length_of
+from crfcore.features.inputs import Symbols, Tokens, WrongInput
+from crfcore.features.sequences import is_sparse, length_of
 from crfcore.features.strings import StringTable
-from crfcore.features.template import Template
+from crfcore.features.vocabulary import token_ids
 
 Symbol = Any  # str or int
-PREFIX = "U00:"
-TOKEN = Template(PREFIX + "%x[0,0]")
-INTEGERS = Input("symbols")
+INTEGERS = Symbols()
 MAX_TABLE = 2**20  # integers under this are looked up by index, and others by search
 
 
 class Strings:
-    """Strings, numbered as they first appear. They are the attributes of a one-line template."""
+    """Strings, numbered as they first appear."""
 
-    def __init__(self, input: Input, names: StringTable) -> None:
-        self.input, self._extractor = input, Extractor(input, names, TOKEN)
+    def __init__(self, input: Tokens, names: StringTable) -> None:
+        self.input, self._names = input, names
 
     def __len__(self) -> int:
-        return len(self._extractor.names)
+        return len(self._names)
 
     def pack(self) -> np.ndarray:
-        return self._extractor.names.pack()
+        return self._names.pack()
 
     @cached_property
     def symbols(self) -> list[Symbol]:
-        # The packed table has each name followed by a NUL; one split is quicker than a look-up for each.
-        return ("\0" + str(self.pack().data, "utf-8"))[:-1].split("\0" + PREFIX)[1:]
+        return str(self.pack().data, "utf-8").split("\0")[:-1]
 
     def encode(self, sequences: list[Any], first: int = 0) -> tuple[Ints, Ints]:
         """Each token's number, which is len(self) for an unknown one, and the sequences' offsets."""
-        rows = self._extractor.encode(sequences, first)
-        ids = np.full(rows.offsets[-1], len(self), np.int32)
-        ids[rows.sparse.offsets[1:] > rows.sparse.offsets[:-1]] = rows.sparse.ids
-        return ids, rows.offsets
+        tokens = self.input.read(sequences, first)
+        ids = token_ids(tokens, self._names, add=False)
+        ids[ids < 0] = len(self)
+        return ids, tokens.sequence_offsets()
 
     def extended(self, sequences: list[Any]) -> "tuple[Strings, Ints, Ints]":
         """This alphabet followed by the sequences' new symbols, and what its `encode` makes of them."""
-        extractor = self._extractor.restricted()
-        rows = extractor.encode(sequences, grow=True)
-        return Strings(self.input, extractor.names), rows.sparse.ids, rows.offsets
+        tokens, names = self.input.read(sequences), StringTable(self.pack())
+        return Strings(self.input, names), token_ids(tokens, names, add=True), tokens.sequence_offsets()
 
 
 class Integers:
@@ -109,8 +105,7 @@ def read_alphabet(sequences: list[Any]) -> tuple[Alphabet, Ints, Ints]:
         raise ValueError("there is nothing to train on: X has no sequences, or only empty ones")
     item = sequences[index][0]
     if isinstance(item, str):
-        extractor, rows = extract(iter(sequences), TOKEN)
-        return Strings(extractor.input, extractor.names), rows.sparse.ids, rows.offsets
+        return Strings(Tokens().learned(sequences), StringTable()).extended(sequences)
     if not isinstance(item, int | np.integer | np.bool_) and not _is_column(sequences[index]):
         raise WrongInput(
             f"sequence {index}, position 0: an HMM's token is one str or integer, not {item!r:.60}. "

@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from crfcore._arrays import Floats, Ints
-from crfcore.features.extractor import Extractor
-from crfcore.features.inputs import Input
+from crfcore.features.inputs import Tokens
 from crfcore.features.strings import StringTable
 from crfcore.features.template import Template
+from crfcore.features.template_extractor import TemplateExtractor
 from crfcore.models.hmm.loops import sum_rows
 from crfcore.models.hmm.symbols import Alphabet, Strings
 
@@ -30,7 +30,7 @@ class Unseen:
 
     def __init__(self, names: StringTable, probabilities: Floats) -> None:
         self.names, self.probabilities = names, probabilities
-        self._extractor = Extractor(Input("words"), names, FORMS)
+        self._extractor = TemplateExtractor(Tokens(), names, FORMS)
 
     @classmethod
     def formless(cls, n_states: int) -> "Unseen":
@@ -56,7 +56,7 @@ class FormTree(NamedTuple):
         paths = np.full((1, len(alphabet)), ANY, np.int32)
         if not isinstance(alphabet, Strings):
             return cls(StringTable(), paths)
-        extractor = Extractor(Input("words"), StringTable(), FORMS)
+        extractor = TemplateExtractor(Tokens(), StringTable(), FORMS)
         ids = extractor.encode([alphabet.symbols], grow=True).sparse.ids.reshape(len(alphabet), -1).T
         keep = np.bincount(ids.ravel()) >= MIN_SYMBOLS
         numbers = np.where(keep, np.cumsum(keep), ANY).astype(np.int32)[ids]

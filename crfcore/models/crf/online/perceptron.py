@@ -6,7 +6,7 @@ model is the mean of the weights over all visits.
 
 from typing import Any
 
-from crfcore.optimize.online import OnlineTrainer
+from crfcore.models.crf.online.visits import OnlineTrainer
 
 
 class AveragedPerceptron(OnlineTrainer):

@@ -10,7 +10,7 @@ Where the best path is wrong, take the perceptron's step times a tau that puts t
 import math
 from typing import Any
 
-from crfcore.optimize.online import OnlineTrainer
+from crfcore.models.crf.online.visits import OnlineTrainer
 
 
 class PassiveAggressive(OnlineTrainer):

@@ -1,7 +1,11 @@
 """The record of a training run."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any, NamedTuple, Self
+
+from crfcore._state import Values
+
+Entry = dict[str, Any]  # the record of one pass
 
 
 class LabelScore(NamedTuple):
@@ -19,7 +23,7 @@ class LabelScore(NamedTuple):
 class TrainingLog:
     """`iterations` has a dict for each pass, with `num`, `loss`, `time` and what the trainer adds."""
 
-    iterations: list[dict[str, Any]] = field(default_factory=list)
+    iterations: list[Entry] = field(default_factory=list)
     stop_reason: str | None = None
     objective: float | None = None  # at the weights that were kept
     best_iteration: int | None = None  # with early stopping
@@ -30,25 +34,26 @@ class TrainingLog:
     storing_seconds: float | None = None
 
     @property
-    def last_iteration(self) -> dict[str, Any] | None:
+    def last_iteration(self) -> Entry | None:
         return self.iterations[-1] if self.iterations else None
 
     @property
     def losses(self) -> list[float]:
         return [iteration["loss"] for iteration in self.iterations]
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Values:
         """What a model file keeps. Times stay out, so that equal runs give equal files."""
-        fields = {name: value for name, value in vars(self).items() if not name.endswith("_seconds")}
-        fields["iterations"] = [
+        names = [field.name for field in fields(TrainingLog) if not field.name.endswith("_seconds")]
+        saved = {name: getattr(self, name) for name in names}
+        saved["iterations"] = [
             {key: value for key, value in entry.items() if key != "time" and isinstance(value, int | float)}
             for entry in self.iterations
         ]
-        return fields
+        return saved
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any]) -> Self:
-        log = cls(**fields)
+    def from_json(cls, saved: Values) -> Self:
+        log = cls(**saved)
         log.iterations = [dict(entry) for entry in log.iterations]
         return log
 

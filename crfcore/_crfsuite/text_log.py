@@ -1,11 +1,12 @@
 """The training log as text, in the layout that programs written for CRFsuite search."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
-from crfcore.compat.pycrfsuite.parameters import TRAINER_NAMES
+from crfcore._crfsuite.names import TRAINER_NAMES
+from crfcore.metrics.text_table import aligned_lines
 from crfcore.models.crf.model import CRFModel
-from crfcore.optimize.log import TrainingLog
+from crfcore.models.crf.settings import Settings
+from crfcore.models.log import Entry, TrainingLog
 
 _TITLES = {
     "lbfgs": "L-BFGS optimization",
@@ -22,6 +23,15 @@ _FIELDS = {
     "linesearch_trials": "Line search trials",
     "linesearch_step": "Line search step",
 }
+# A part of an iteration's one line, by the log entry that it needs.
+_PARTS = {
+    "num": "Iter {num:<3} time={time:<5.2f} loss={loss:<8.2f}",
+    "active_features": "active={active_features:<5}",
+    "avg_precision": "precision={avg_precision:.3f}  recall={avg_recall:.3f}  F1={avg_f1:.3f} ",
+    "item_accuracy": "Acc(item/seq)={item_accuracy_float:.3f} {instance_accuracy_float:.3f} ",
+    "entity_f1": "entity_F1={entity_f1:.3f} ",
+    "feature_norm": "feature_norm={feature_norm:.2f}",
+}
 
 
 @dataclass(repr=False)
@@ -32,18 +42,14 @@ class TextLog(TrainingLog):
     last_log: str = ""
     featgen_percent: int = 0
 
-    def to_json(self) -> dict[str, Any]:
-        shared = vars(TrainingLog())
-        return {name: value for name, value in super().to_json().items() if name in shared}
 
-
-def _line(name: str, value: Any) -> str:
+def _line(name: str, value: object) -> str:
     if isinstance(value, float):
         return f"{name}: {value:f}\n"
     return f"{name}: {int(value) if isinstance(value, bool) else value}\n"
 
 
-def _parameters(settings: dict[str, Any], of_features: bool) -> list[str]:
+def _parameters(settings: Settings, of_features: bool) -> list[str]:
     return [
         _line(TRAINER_NAMES[name], value)
         for name, value in settings.items()
@@ -51,7 +57,7 @@ def _parameters(settings: dict[str, Any], of_features: bool) -> list[str]:
     ]
 
 
-def start(holdout: int, settings: dict[str, Any]) -> list[str]:
+def start(holdout: int, settings: Settings) -> list[str]:
     group = [f"Holdout group: {holdout + 1}\n", "\n"] if holdout >= 0 else []
     return [*group, "Feature generation\n", "type: CRF1d\n", *_parameters(settings, of_features=True)]
 
@@ -65,11 +71,11 @@ def features(log: TrainingLog) -> list[str]:
     return ["\n", count, f"Seconds required: {log.featgen_seconds:.3f}\n"]
 
 
-def prepared(algorithm: str, settings: dict[str, Any]) -> list[str]:
+def prepared(algorithm: str, settings: Settings) -> list[str]:
     return ["\n", f"{_TITLES[algorithm]}\n", *_parameters(settings, of_features=False), "\n"]
 
 
-def iteration(algorithm: str, entry: dict[str, Any]) -> list[str]:
+def iteration(algorithm: str, entry: Entry) -> list[str]:
     lines = [f"***** {'Epoch' if algorithm == 'l2sgd' else 'Iteration'} #{entry['num']} *****\n"]
     lines += [_line(title, entry[key]) for key, title in _FIELDS.items() if key in entry]
     lines.append(f"Seconds required for this iteration: {entry['time']:.3f}\n")
@@ -87,6 +93,21 @@ def iteration(algorithm: str, entry: dict[str, Any]) -> list[str]:
                 f"{name.title()} accuracy: {share.numerator} / {share.denominator} ({float(share):.4f})\n"
             )
     return [*lines, "\n"]
+
+
+def one_line(entry: Entry) -> str:
+    return " ".join(part.format(**entry) for key, part in _PARTS.items() if key in entry).rstrip() + "\n"
+
+
+def label_scores(log: TrainingLog) -> str:
+    """A table of the last scores on the development set, if there is one."""
+    scores = log.last_iteration["scores"] if log.last_iteration else {}
+    rows = sorted(
+        [str(label), f"{s.precision:.3f}", f"{s.recall:.3f}", f"{s.f1:.3f}", str(s.ref)]
+        for label, s in scores.items()
+    )
+    header = ["Label", "Precision", "Recall", "F1", "Support"]
+    return "".join(aligned_lines([header, *rows], "<>>>>")) if rows else ""
 
 
 def optimized(log: TrainingLog) -> list[str]:

@@ -5,11 +5,11 @@ from itertools import pairwise
 from typing import Any
 
 from crfcore.features.attributes import AttributeWalker
-from crfcore.features.inputs import Input, WrongInput, as_sequence, read_into
+from crfcore.features.inputs import Attributes, WrongInput
 from crfcore.features.rows import SparseRows
+from crfcore.features.sequences import as_sequence
 from crfcore.features.strings import StringTable
 
-ATTRIBUTES = Input("attributes")
 Item = dict[bytes, float]
 
 
@@ -46,7 +46,7 @@ def spelled_out(xseq: Iterable[Any], index: int = 0) -> list[Any]:
 def encode(xseq: Iterable[Any], names: StringTable, index: int = 0) -> SparseRows:
     """A row for each item of the sequence with this index. New names join the table. Values are float64."""
     walker = AttributeWalker(names, True)
-    read_into(walker, [spelled_out(xseq, index)], index, ATTRIBUTES)
+    Attributes().read_into(walker, [spelled_out(xseq, index)], index)
     for name, (positions, _) in walker.vectors.items():
         raise WrongInput(
             f"sequence {index}, position {positions[0]}: feature {name!r} is a vector, which crfcore.CRF "

@@ -1,7 +1,7 @@
 """What the online trainers share: shuffled passes over the sequences, with a step after each one."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,12 +9,14 @@ import numpy as np
 from crfcore._arrays import Floats, Ints, offsets_of, partition
 from crfcore.features.rows import Rows
 from crfcore.lattice.batch import kernels_for
+from crfcore.models.crf.settings import Settings
+from crfcore.models.log import Entry
 
 MEAN_VISITS = 10  # the most that sample weights can ask for
 WORK_FOR_A_CALL = 2**23  # multiplications, or about a millisecond; Ctrl-C lands between calls
 
 
-class Problem(NamedTuple):
+class Itinerary(NamedTuple):
     """Labelled sequences, the weights that exist, and the visits that make up a pass.
 
     A sequence's weight is `unit` times its share times its number of visits. A share is at most 1, so a heavy
@@ -26,14 +28,14 @@ class Problem(NamedTuple):
     n_labels: int
     state: tuple[Ints, Ints]  # as a WeightTable takes them
     steps: Ints  # the transitions that have a weight, each from * n_labels + to
-    dtype: Any
+    dtype: type[np.floating]
     visits: Ints
     shares: Floats
     unit: float
 
 
 def plan_visits(offsets: Ints, weights: Floats | None) -> tuple[Ints, Floats, float]:
-    """A Problem's visits, shares and unit. Empty sequences are left out."""
+    """An Itinerary's visits, shares and unit. Empty sequences are left out."""
     weights = (np.diff(offsets) > 0) * (1.0 if weights is None else weights)
     heaviest = weights.max()
     unit = float(np.clip(1, (weights[weights > 0] / heaviest).mean() * heaviest / MEAN_VISITS, heaviest))
@@ -48,9 +50,9 @@ class OnlineTrainer:
 
     def __init__(
         self,
-        problem: Problem,
+        problem: Itinerary,
         w: Floats,
-        settings: Mapping[str, Any],
+        settings: Settings,
         random: np.random.Generator,
     ) -> None:
         self.problem, self.settings, self.random, self.w = problem, settings, random, w
@@ -72,7 +74,7 @@ class OnlineTrainer:
     def penalty(self, w: Floats) -> float:
         return 0
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def __iter__(self) -> Iterator[Entry]:
         losses: list[float] = []
         reason = None
         while reason is None:

@@ -6,7 +6,7 @@ then falls: rare features keep learning fast while common ones settle.
 
 from typing import Any
 
-from crfcore.optimize.online import OnlineTrainer
+from crfcore.models.crf.online.visits import OnlineTrainer
 
 
 class AROW(OnlineTrainer):

@@ -12,15 +12,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from crfcore.compat.pycrfsuite.dump import ParsedDump
-from crfcore.compat.pycrfsuite.items import spelled_out
-from crfcore.features.inputs import WrongInput, as_sequence
+from crfcore._arrays import Floats
+from crfcore._crfsuite.dump import ParsedDump
+from crfcore._crfsuite.items import spelled_out
+from crfcore.features.inputs import Attributes, WrongInput
+from crfcore.features.sequences import as_sequence
 from crfcore.io import crfsuite_model, model_file
 from crfcore.io.atomic import replace_atomically
 from crfcore.models.base import Chunk, Model
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.labels import Label
-from crfcore.optimize.log import TrainingLog
+from crfcore.models.log import TrainingLog
 
 
 class _Opened:
@@ -28,30 +30,31 @@ class _Opened:
 
     def __init__(self, model: Model, header: crfsuite_model.Header | None = None) -> None:
         self.model, self.header = model, header
-        self.ids: dict[Any, int] = {label: number for number, label in enumerate(model.labels)}
-        self.crf = model if isinstance(model, CRFModel) and model.labels else None
+        self.ids: dict[Label, int] = {label: number for number, label in enumerate(model.labels)}
         self.latest: _Sequence | None = None
         self.in_thread = threading.local()
 
-    def set(self, xseq: Any) -> Chunk:
-        model = self.model
+    def set(self, xseq: Any) -> list[Label]:
+        """Make a sequence the current one, and return its best labels."""
         try:
-            if not self.ids:
-                raise ValueError("the model has no labels: it was trained on no data")
-            if type(xseq) is not list and not isinstance(xseq, str):
-                xseq = as_sequence(xseq, 0)  # it may have to be read twice
-            try:
-                chunk = model.single(xseq)
-            except WrongInput:
-                if model.input.kind != "attributes":
-                    raise
-                chunk = None
-            chunk = chunk or model.single(spelled_out(xseq))
+            labels, score = self._decode(xseq)
         except BaseException:
             self.latest = self.in_thread.sequence = None  # later answers must not be about an earlier one
             raise
-        self.latest = self.in_thread.sequence = _Sequence(lambda scored: scored, chunk)
-        return chunk
+        self.latest = self.in_thread.sequence = _Sequence(score)
+        return labels
+
+    def _decode(self, xseq: Any) -> tuple[list[Label], Callable[[], Chunk]]:
+        if not self.ids:
+            raise ValueError("the model has no labels: it was trained on no data")
+        if type(xseq) is not list and not isinstance(xseq, str):
+            xseq = as_sequence(xseq, 0)  # it may have to be read twice
+        try:
+            return self.model.decode(xseq)
+        except WrongInput:
+            if not isinstance(self.model.input, Attributes):
+                raise
+        return self.model.decode(spelled_out(xseq))
 
     def current(self) -> "_Sequence | None":
         return getattr(self.in_thread, "sequence", self.latest)
@@ -66,15 +69,15 @@ class _Opened:
 class _Sequence:
     """A sequence that is scored when first needed, and what has been worked out for it so far."""
 
-    marginals: Any = None
+    marginals: Floats | None = None
     log_z: float | None = None
 
-    def __init__(self, score: Callable[[Any], Chunk], source: Any) -> None:
-        self._score, self._source = score, source
+    def __init__(self, score: Callable[[], Chunk]) -> None:
+        self._score = score
 
     @cached_property
     def chunk(self) -> Chunk:
-        return self._score(self._source)
+        return self._score()
 
 
 class Tagger:
@@ -86,7 +89,7 @@ class Tagger:
     _opened: _Opened | None = None
 
     @classmethod
-    def _of(cls, model: Model) -> Self:
+    def of(cls, model: Model) -> Self:
         tagger = cls()
         tagger._opened = _Opened(model)
         return tagger
@@ -125,17 +128,10 @@ class Tagger:
     def tag(self, xseq: Iterable[Any] | None = None) -> list[Label]:
         """The best labels of `xseq`, which becomes the current sequence; or of the current one."""
         opened = self._require_open()
-        if opened.crf is not None and (found := opened.crf.shortcut(xseq)):
-            opened.latest = opened.in_thread.sequence = _Sequence(opened.crf.unpack, found[1])
-            return found[0]
         if xseq is not None:
-            chunk = opened.set(xseq)
-        elif sequence := opened.current():
-            chunk = sequence.chunk
-        else:
-            return []
-        labels = opened.model.labels
-        return [labels[number] for number in chunk.best_path().tolist()]
+            return opened.set(xseq)
+        sequence = opened.current()
+        return [] if sequence is None else opened.model.best_labels(sequence.chunk)
 
     def _current(self) -> tuple[_Opened, _Sequence]:
         opened = self._require_open()
@@ -172,8 +168,9 @@ class Tagger:
     def info(self) -> ParsedDump:
         """The header, labels, attributes and weights of the model as a CRFsuite file."""
         opened = self._require_open(RuntimeError)
-        model: Any = opened.model
-        return ParsedDump.of(model, opened.header or crfsuite_model.header_of(crfsuite_model.to_bytes(model)))
+        header = opened.header or crfsuite_model.header_of(crfsuite_model.to_bytes(opened.model))
+        assert isinstance(opened.model, CRFModel)  # no other has such a header
+        return ParsedDump.of(opened.model, header)
 
     def dump(self, filename: str | os.PathLike[str] | None = None) -> None:
         """Write `info()` as text, to a file or to standard output."""

@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from crfcore._arrays import Floats, Ints
-from crfcore.optimize.online import OnlineTrainer, squares
+from crfcore.models.crf.online.visits import OnlineTrainer, squares
+from crfcore.models.log import Entry
 
 MISSES = 2
 
@@ -31,7 +32,7 @@ class SGD(OnlineTrainer):
             else None
         )
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
+    def __iter__(self) -> Iterator[Entry]:
         self._start(self._calibrate())
         best, lowest = self.w, math.inf
         for entry in super().__iter__():

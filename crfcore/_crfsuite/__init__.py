@@ -1,0 +1,1 @@
+"""The conventions of CRFsuite that both `CRF` and the stand-in for python-crfsuite show to users."""

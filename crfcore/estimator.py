@@ -1,0 +1,5 @@
+"""As ``sklearn_crfsuite.estimator``."""
+
+from crfcore.estimators.crf import CRF
+
+__all__ = ["CRF"]

@@ -1,0 +1,65 @@
+"""What a model learns of its data beside the weights."""
+
+from typing import NamedTuple
+
+from crfcore._arrays import Ints
+from crfcore._state import Arrays, Values
+from crfcore.models.labels import Label
+from crfcore.schemes import Grammar, check_scheme
+from crfcore.schemes.detection import MAX_ILL_FORMED, describe_ill_formed, likely_schemes
+
+OPEN = "none"  # as `scheme`, it leaves every transition open
+
+
+def checked_scheme(scheme: str | None) -> str | None:
+    if scheme is None:
+        return None
+    return OPEN if str(scheme).lower() == OPEN else check_scheme(scheme)
+
+
+class Conventions(NamedTuple):
+    #: Those that the training labels are written in: several where they agree, none where it is unknown.
+    schemes: tuple[str, ...] = ()
+    #: What `scheme=None` stands for.
+    usual_scheme: str | None = None
+
+    @classmethod
+    def learn(
+        cls, labels: list[Label], ids: Ints, offsets: Ints, scheme: str | None, *, constrain: bool
+    ) -> "Conventions":
+        """With `constrain` and no `scheme`, the model keeps to the one that the labels follow."""
+        likely = likely_schemes(ids, offsets, labels)
+        schemes = [name for name in likely if _follows(labels, ids, offsets, name)]
+        if scheme is not None and scheme not in (OPEN, *schemes):
+            schemes.append(scheme)
+        return cls(tuple(schemes), schemes[0] if schemes and constrain and scheme is None else None)
+
+    def scheme_for(self, requested: str | None) -> str | None:
+        """The scheme to keep to, where the parameter `scheme` has this value."""
+        scheme = checked_scheme(requested)
+        if scheme is None:
+            return self.usual_scheme
+        return None if scheme == OPEN else scheme
+
+    def check(self, scheme: str) -> None:
+        if self.schemes and scheme not in self.schemes:
+            raise ValueError(
+                f"the model was trained on labels in scheme {self.schemes[0]}, so it cannot predict in "
+                f"{scheme}; crfcore.schemes.convert rewrites the labels that it predicts"
+            )
+
+    def state(self) -> tuple[Values, Arrays]:
+        return {"schemes": list(self.schemes), "usual_scheme": self.usual_scheme}, {}
+
+    @classmethod
+    def from_state(cls, values: Values, arrays: Arrays) -> "Conventions":
+        usual = values["usual_scheme"]
+        return cls(tuple(map(check_scheme, values["schemes"])), usual and check_scheme(usual))
+
+
+def _follows(labels: list[Label], ids: Ints, offsets: Ints, scheme: str) -> bool:
+    try:
+        grammar = Grammar(labels, scheme)
+    except ValueError:  # some label has a prefix of another scheme
+        return False
+    return describe_ill_formed(grammar, ids, offsets)[0] <= MAX_ILL_FORMED

@@ -1,0 +1,41 @@
+"""How a CRF is to be trained."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from crfcore.features.builtin import TRAINING_DEFAULTS
+from crfcore.features.template import Template
+from crfcore.models.checks import Seed
+from crfcore.models.conventions import checked_scheme
+from crfcore.models.crf.model import CRFModel
+from crfcore.models.crf.settings import DEFAULTS, Settings, check_algorithm, check_settings
+
+
+@dataclass
+class Recipe:
+    """The parameters of `crfcore.CRF`. `given` has CRFsuite's, where None selects the default."""
+
+    algorithm: str | None = None
+    given: Mapping[str, object] = field(default_factory=dict)
+    template: Template | None = None
+    edge_features: Iterable[str] | None = None
+    scheme: str | None = None
+    previous: CRFModel | None = None  # the model to start from
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.template, Template | None):
+            raise TypeError(
+                f"template must be Template(text) or Template.from_file(path), not {self.template!r:.60}"
+            )
+        self._checked = check_settings(check_algorithm(self.algorithm), self.given)
+        self.scheme = checked_scheme(self.scheme)
+
+    def resolved(self, *, built_in: bool) -> tuple[str, Settings]:
+        """The algorithm and all of its settings. The built-in features have defaults of their own."""
+        algorithm = check_algorithm(self.algorithm)
+        settings = dict(DEFAULTS[algorithm])
+        if built_in:
+            settings |= {name: value for name, value in TRAINING_DEFAULTS.items() if name in settings}
+        return algorithm, settings | self._checked

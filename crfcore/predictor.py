@@ -1,0 +1,72 @@
+"""The prediction methods as users call them, on the estimators and on `Tagger`."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from crfcore._arrays import Floats
+from crfcore.metrics import flat_accuracy_score
+from crfcore.models.base import Allowed, Model
+from crfcore.models.checks import sequence_weights
+from crfcore.models.labelled import Sequences
+from crfcore.models.labels import Label, labelled_only
+from crfcore.schemes import Span
+
+
+class Predictor(ABC):
+    """`allowed` has for each sequence None, or for each token None, a label or a set of labels.
+
+    Under `allowed` or a scheme, probabilities are normalised over the legal paths.
+    """
+
+    n_jobs: int | None
+
+    @abstractmethod
+    def _fitted(self) -> Model: ...
+
+    def predict(self, X: Sequences, *, allowed: Allowed = None) -> np.ndarray:
+        """The best labels, as an object array with a list for each sequence."""
+        return _object_array(self._fitted().predict(X, allowed=allowed, n_jobs=self.n_jobs))
+
+    def predict_single(self, xseq: Any, *, allowed: Allowed = None) -> list[Label]:
+        """The best labels of one sequence."""
+        return self._fitted().predict_single(xseq, allowed=allowed)
+
+    def predict_marginals(self, X: Sequences, *, allowed: Allowed = None) -> np.ndarray:
+        """A {label: probability} dict for each token, in an array shaped as by `predict`."""
+        return _object_array(self._fitted().predict_marginals(X, allowed=allowed, n_jobs=self.n_jobs))
+
+    def predict_marginals_single(self, xseq: Any, *, allowed: Allowed = None) -> list[dict[Label, float]]:
+        """A {label: probability} dict for each token of one sequence."""
+        return self._fitted().predict_marginals_single(xseq, allowed=allowed)
+
+    def predict_proba(self, X: Sequences, *, allowed: Allowed = None) -> list[Floats]:
+        """A (tokens, labels) array of marginals for each sequence; its columns are `classes_`."""
+        return self._fitted().predict_proba(X, allowed=allowed, n_jobs=self.n_jobs)
+
+    def predict_nbest(
+        self, X: Sequences, n: int, *, allowed: Allowed = None
+    ) -> list[list[tuple[list[Label], float]]]:
+        """For each sequence its `n` best (labels, probability) pairs; fewer if fewer are legal."""
+        return self._fitted().predict_nbest(X, n, allowed=allowed, n_jobs=self.n_jobs)
+
+    def predict_spans(self, X: Sequences, *, allowed: Allowed = None) -> list[list[Span]]:
+        """The entities of each best labelling, each with the probability of exactly its bounds and type."""
+        return self._fitted().predict_spans(X, allowed=allowed, n_jobs=self.n_jobs)
+
+    def log_probability(self, X: Sequences, y: Sequences, *, allowed: Allowed = None) -> Floats:
+        """log P(y | x) for each sequence; -inf where y is illegal."""
+        return self._fitted().log_probability(X, y, allowed=allowed, n_jobs=self.n_jobs)
+
+    def score(self, X: Sequences, y: Sequences, sample_weight: Iterable[float] | None = None) -> float:
+        """Accuracy on the tokens that have one label in y. `sample_weight` has a weight for each sequence."""
+        predicted = self._fitted().predict(X, n_jobs=self.n_jobs)
+        return flat_accuracy_score(
+            *labelled_only(y, predicted), sample_weight=sequence_weights(sample_weight)
+        )
+
+
+def _object_array(rows: list[list[Any]]) -> np.ndarray:
+    return np.fromiter(rows, object, len(rows))
