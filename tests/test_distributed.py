@@ -221,17 +221,17 @@ def test_a_worker_may_be_lost_midway(client):
 @pytest.mark.parametrize(("step", "n_calls"), [("count", 3), ("evaluate", 7)])
 def test_a_worker_may_be_lost_in_the_middle_of_a_task(client, monkeypatch, tmp_path, step, n_calls):
     def dying(*args):
-        from crfcore.distributed import worker  # on a worker, where nothing is patched
+        from crfcore.distributed import terms, worker  # on a worker, where nothing is patched
 
         (tmp_path / uuid.uuid4().hex).touch()
         if len(list(tmp_path.iterdir())) >= n_calls:
             with contextlib.suppress(FileExistsError):
                 (tmp_path / "lost").mkdir()
                 os._exit(1)
-        return getattr(worker, step)(*args)
+        return getattr(worker if step == "count" else terms, step)(*args)
 
     client.wait_for_workers(2, timeout=120)
-    monkeypatch.setattr(distributed.worker, step, dying)
+    monkeypatch.setattr(distributed.worker if step == "count" else distributed.likelihood, step, dying)
     check(*dicts(30), c2=5)
     assert (tmp_path / "lost").exists()
 

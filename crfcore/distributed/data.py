@@ -11,11 +11,13 @@ from crfcore.distributed import worker
 from crfcore.distributed.driver import Partitions, send
 from crfcore.distributed.likelihood import cluster_lbfgs
 from crfcore.distributed.worker import PartCensus
+from crfcore.features.inputs import Tokens
 from crfcore.models.conventions import Conventions
 from crfcore.models.crf.parameters import Frequencies
 from crfcore.models.crf.recipe import Recipe
 from crfcore.models.crf.training import Census, DataSource, Optimizer, Problem
 from crfcore.models.labels import training_labels
+from crfcore.models.tokens import learn_tokenizer
 from crfcore.schemes.detection import MAX_ILL_FORMED
 
 
@@ -27,11 +29,13 @@ class ClusterData(DataSource):
         self.n_partial = sum(summary.n_partial for summary in partitions.summaries.values())
 
     def conventions(self, recipe: Recipe) -> Conventions:
-        _, rows = self._partitions.sample()
+        sequences, rows = self._partitions.sample()
+        input = self.extractor.input
+        tokenizer = learn_tokenizer(input, sequences, recipe.tokens) if isinstance(input, Tokens) else None
         _, targets = training_labels(rows, self.labels)
         offsets = offsets_of(map(len, rows))
         conventions = Conventions.learn(
-            self.labels, targets.ids, offsets, recipe.scheme, constrain=self.extractor.is_built_in
+            self.labels, targets.ids, offsets, recipe.scheme, tokenizer, constrain=self.extractor.is_built_in
         )
         if (scheme := conventions.scheme_for(recipe.scheme)) is not None:
             self._check_entities(scheme)

@@ -19,9 +19,9 @@ from crfcore.features.extractor import Extractor
 from crfcore.features.extractors import continued_extractor, new_extractor
 from crfcore.features.inputs import Lengths, Matrices, Tokens
 from crfcore.features.template import Template
-from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.recipe import Recipe
 from crfcore.models.labels import LabelEncoder
+from crfcore.models.tokens import suited
 
 SAMPLED_TOKENS = 300_000  # of the whole bag; the scheme and the tokenizer are learned from them
 
@@ -52,7 +52,7 @@ class Partitions:
         self.client = client
         self.parts: dict[int, Future] = {}
         self.summaries: dict[int, Summary] = {}
-        self.extractor = self._read_all(bag, recipe.template, previous)
+        self.extractor = self._read_all(bag, recipe)
         for names in one_by_one([client.submit(worker.names_of, p) for p in self.parts.values()]):
             ids_in(self.extractor.names, names, add=True)
         encoder = LabelEncoder(previous.labels if previous else ())
@@ -79,17 +79,21 @@ class Partitions:
             row for _, rows in samples for row in rows
         ]
 
-    def _read_all(self, bag: Bag, template: Template | None, previous: CRFModel | None) -> Extractor:
+    def _read_all(self, bag: Bag, recipe: Recipe) -> Extractor:
         """Read the bag, and return its extractor with none of its names yet."""
+        template, previous = recipe.template, recipe.previous
         everything = range(bag.npartitions)
         if previous is None:
             self._read(bag, everything, template, None)
             input = next(iter(self.summaries.values())).input
             if isinstance(input, Tokens):
                 # Words or characters is a vote of the whole bag, which a partition may lose.
-                input = input.suited_to(
-                    Lengths.total(s.lengths for s in self.summaries.values() if s.lengths)
-                )
+                lengths = Lengths.total(s.lengths for s in self.summaries.values() if s.lengths)
+                if recipe.tokens == "characters" and not input.suited_to(lengths).characters:
+                    raise ValueError(
+                        'on a cluster, tokens="characters" needs a bag of characters, not of words'
+                    )
+                input = suited(input, lengths, recipe.tokens)
             extractor = new_extractor(input, template)
             others = [index for index, summary in self.summaries.items() if summary.input != input]
             self._read(bag, others, template, extractor)

@@ -51,8 +51,10 @@ class BiLSTMCRF(SequenceLabeller[BiLSTMModel]):
         of a scheme, else token accuracy.
     device : str or torch.device
         Where the network trains and predicts.
-    scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES"}
-        Predict only sequences that are well formed in it.
+    scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES", "none"}
+        Predict only sequences that are well formed in it. None takes the one that the training labels follow.
+    tokens : {"characters", "words", "whitespace"}
+        How raw text is split. None learns that from the training tokens.
     n_jobs : int
         Threads. None uses every core that the process may.
     random_state : int
@@ -79,6 +81,7 @@ class BiLSTMCRF(SequenceLabeller[BiLSTMModel]):
         early_stopping: bool | int | None = None,
         device: Device = "cpu",
         scheme: str | None = None,
+        tokens: str | None = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,
         verbose: bool = False,
@@ -97,6 +100,7 @@ class BiLSTMCRF(SequenceLabeller[BiLSTMModel]):
         self.early_stopping = early_stopping
         self.device = device
         self.scheme = scheme
+        self.tokens = tokens
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose

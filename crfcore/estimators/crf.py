@@ -61,8 +61,11 @@ class CRF(CRFsuiteFileLabeller):
     early_stopping : bool or int
         Stop when the development score has not risen for 20 iterations, or for this many, and keep the best
         weights. The score is entity F1 if the labels are tags of a scheme, and token accuracy otherwise.
-    scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES"}
-        Predict only sequences that are well formed in it.
+    scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES", "none"}
+        Predict only sequences that are well formed in it. None takes the one that the training labels follow,
+        if the features are the built-in ones.
+    tokens : {"characters", "words", "whitespace"}
+        How raw text is split. None learns that from the training tokens.
     n_jobs : int
         Threads. None uses every core that the process may; the model does not depend on it.
     random_state : int
@@ -107,6 +110,7 @@ class CRF(CRFsuiteFileLabeller):
         warm_start: bool = False,
         early_stopping: bool | int = False,
         scheme: str | None = None,
+        tokens: str | None = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
@@ -143,6 +147,7 @@ class CRF(CRFsuiteFileLabeller):
         self.warm_start = warm_start
         self.early_stopping = early_stopping
         self.scheme = scheme
+        self.tokens = tokens
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -192,6 +197,7 @@ class CRF(CRFsuiteFileLabeller):
             previous,
             self.n_jobs,
             self.random_state,
+            self.tokens,
         )
 
     def _train(

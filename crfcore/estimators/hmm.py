@@ -43,8 +43,10 @@ class HMM(SequenceLabeller[HMMModel]):
         Random starts; the one that ends highest is kept.
     warm_start : bool
         Start Baum-Welch from the present parameters, once. Those that are 0 stay 0.
-    scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES"}
-        Predict only sequences that are well formed in it.
+    scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES", "none"}
+        Predict only sequences that are well formed in it. None takes the one that the training labels follow.
+    tokens : {"characters", "words", "whitespace"}
+        How raw text is split. None learns that from the training tokens.
     n_jobs : int
         Threads. None uses every core that the process may; the model does not depend on it.
     random_state : int
@@ -63,6 +65,7 @@ class HMM(SequenceLabeller[HMMModel]):
         n_init: int = 1,
         warm_start: bool = False,
         scheme: str | None = None,
+        tokens: str | None = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,
         verbose: bool = False,
@@ -74,6 +77,7 @@ class HMM(SequenceLabeller[HMMModel]):
         self.n_init = n_init
         self.warm_start = warm_start
         self.scheme = scheme
+        self.tokens = tokens
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -112,7 +116,9 @@ class HMM(SequenceLabeller[HMMModel]):
         the log entry of each pass of Baum-Welch.
         """
         recipe = HMMRecipe(**{field.name: getattr(self, field.name) for field in fields(HMMRecipe)})
-        found = data.read(X, y, sample_weight, self.n_states, self._model if self.warm_start else None)
+        found = data.read(
+            X, y, sample_weight, self.n_states, self._model if self.warm_start else None, self.tokens
+        )
         observers = [EachPass(_print_pass if self.verbose else None), EachPass(callback)]
         self._adopt(*train(found, recipe, observers))
         if not self.converged_ and self.tol > 0:

@@ -146,9 +146,6 @@ class Tokens(Input):
         self.read_into(columns, sequences, first)
         return columns
 
-    def learned(self, sequences: Iterable[Any], characters: bool | None = None) -> "Tokens":
-        return self.suited_to(Lengths.of(self.read(sequences)), characters)
-
     def suited_to(self, lengths: Lengths, characters: bool | None = None) -> "Tokens":
         """This input as characters or as words. With None, it is characters if nearly all tokens are."""
         if characters is None:

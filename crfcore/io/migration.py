@@ -3,13 +3,16 @@
 import numpy as np
 
 from crfcore._state import Arrays, Values
+from crfcore.text import Tokenizer
 
 
 def from_version_1(header: Values, arrays: Arrays) -> None:
     """Changes both in place."""
     model, scheme = header["model"], header["scheme"]
     schemes = {None: [], "IO": ["IO", "IOB1"]}.get(scheme, [scheme])
-    header["conventions"] = {"schemes": schemes, "usual_scheme": None}
+    kind = model["input"][0]
+    tokenizer = Tokenizer.plain(kind).state() if kind in ("characters", "words") else None
+    header["conventions"] = {"schemes": schemes, "usual_scheme": None, "tokenizer": tokenizer}
     if header["kind"] == "crf":
         _crf(model)
         return

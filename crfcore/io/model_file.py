@@ -19,7 +19,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crfcore._state import Values, prefixed, unprefixed
+from crfcore._state import Values
 from crfcore.io import crfsuite_model, migration
 from crfcore.io.atomic import replace_atomically
 from crfcore.models.base import Model
@@ -47,13 +47,11 @@ class SavedModel(NamedTuple):
 def to_bytes(saved: SavedModel) -> bytes:
     model = saved.model
     values, arrays = model.state()
-    conventions, their_arrays = model.conventions.state()
-    arrays |= prefixed("conventions", their_arrays)
     header = {
         "kind": model.kind,
         "labels": model.labels,
         "scheme": model.scheme,
-        "conventions": conventions,
+        "conventions": model.conventions.state(),
         "model": values,
         "params": saved.params,
         "log": saved.log.to_json(),
@@ -123,7 +121,7 @@ def _parse(data: bytes, version: int, header_size: int) -> SavedModel:
     if not 0 < len(labels) <= MAX_LABELS or encoder.targets([labels]).n_partial or encoder.labels != labels:
         raise ValueError("the labels are not a list of different strings or integers")
     model = model_class(header["kind"]).from_state(labels, header["model"], arrays)
-    conventions = Conventions.from_state(header["conventions"], unprefixed("conventions", arrays))
+    conventions = Conventions.from_state(header["conventions"])
     model = model.following(conventions, header["scheme"] or OPEN)
     return SavedModel(model, dict(header["params"]), TrainingLog.from_json(header["log"]))
 

@@ -23,6 +23,7 @@ from crfcore.models.labels import Label, LabelEncoder
 from crfcore.models.limits import check_length, check_lengths
 from crfcore.models.results import as_dicts, as_lists
 from crfcore.schemes import Grammar, Span
+from crfcore.text import Tokenizer
 
 if TYPE_CHECKING:
     from crfcore._kernels.interface import Transitions
@@ -126,6 +127,10 @@ class Model(Cached, ABC):
         if model.scheme is not None:
             model.grammar = Grammar(model.states, model.scheme)  # labels that do not fit fail now
         return model
+
+    @property
+    def tokenizer(self) -> Tokenizer | None:
+        return self.conventions.tokenizer
 
     def with_scheme(self, scheme: str | None) -> Self:
         """This model under another value of that parameter."""

@@ -3,10 +3,11 @@
 from typing import NamedTuple
 
 from crfcore._arrays import Ints
-from crfcore._state import Arrays, Values
+from crfcore._state import Values
 from crfcore.models.labels import Label
 from crfcore.schemes import Grammar, check_scheme
 from crfcore.schemes.detection import MAX_ILL_FORMED, describe_ill_formed, likely_schemes
+from crfcore.text import Tokenizer
 
 OPEN = "none"  # as `scheme`, it leaves every transition open
 
@@ -22,17 +23,28 @@ class Conventions(NamedTuple):
     schemes: tuple[str, ...] = ()
     #: What `scheme=None` stands for.
     usual_scheme: str | None = None
+    #: For a model of plain tokens.
+    tokenizer: Tokenizer | None = None
 
     @classmethod
     def learn(
-        cls, labels: list[Label], ids: Ints, offsets: Ints, scheme: str | None, *, constrain: bool
+        cls,
+        labels: list[Label],
+        ids: Ints,
+        offsets: Ints,
+        scheme: str | None,
+        tokenizer: Tokenizer | None,
+        *,
+        constrain: bool,
     ) -> "Conventions":
         """With `constrain` and no `scheme`, the model keeps to the one that the labels follow."""
         likely = likely_schemes(ids, offsets, labels)
         schemes = [name for name in likely if _follows(labels, ids, offsets, name)]
         if scheme is not None and scheme not in (OPEN, *schemes):
             schemes.append(scheme)
-        return cls(tuple(schemes), schemes[0] if schemes and constrain and scheme is None else None)
+        return cls(
+            tuple(schemes), schemes[0] if schemes and constrain and scheme is None else None, tokenizer
+        )
 
     def scheme_for(self, requested: str | None) -> str | None:
         """The scheme to keep to, where the parameter `scheme` has this value."""
@@ -48,13 +60,18 @@ class Conventions(NamedTuple):
                 f"{scheme}; crfcore.schemes.convert rewrites the labels that it predicts"
             )
 
-    def state(self) -> tuple[Values, Arrays]:
-        return {"schemes": list(self.schemes), "usual_scheme": self.usual_scheme}, {}
+    def state(self) -> Values:
+        tokenizer = None if self.tokenizer is None else self.tokenizer.state()
+        return {"schemes": list(self.schemes), "usual_scheme": self.usual_scheme, "tokenizer": tokenizer}
 
     @classmethod
-    def from_state(cls, values: Values, arrays: Arrays) -> "Conventions":
-        usual = values["usual_scheme"]
-        return cls(tuple(map(check_scheme, values["schemes"])), usual and check_scheme(usual))
+    def from_state(cls, values: Values) -> "Conventions":
+        usual, tokenizer = values["usual_scheme"], values["tokenizer"]
+        return cls(
+            tuple(map(check_scheme, values["schemes"])),
+            None if usual is None else check_scheme(usual),
+            None if tokenizer is None else Tokenizer.from_state(tokenizer),
+        )
 
 
 def _follows(labels: list[Label], ids: Ints, offsets: Ints, scheme: str) -> bool:

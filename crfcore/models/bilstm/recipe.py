@@ -24,6 +24,7 @@ class NetworkRecipe:
     learning_rate: float
     device: Device
     scheme: str | None
+    tokens: str | None
     n_jobs: int | None
     random_state: checks.Seed
     vectors: VectorSource | None

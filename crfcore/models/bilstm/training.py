@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from crfcore._threads import thread_count
+from crfcore.features.inputs import Tokens
 from crfcore.features.template import Template
 from crfcore.models import checks
 from crfcore.models.bilstm.epochs import Epochs
@@ -23,6 +24,7 @@ from crfcore.models.labelled import Labelled
 from crfcore.models.labels import Label, training_labels
 from crfcore.models.log import Entry, TrainingLog
 from crfcore.models.passes import Development, Observer, run_passes
+from crfcore.models.tokens import learn_tokenizer, read_tokens
 from crfcore.schemes import check_gold
 
 SPARSE_SETTINGS = {"c2": 0.1, "max_iterations": 100}
@@ -36,14 +38,19 @@ def train(
     # The default network is too small to share between threads.
     n_threads = min(thread_count(recipe.n_jobs), max(1, recipe.hidden_size // 128))
     labelled.peek()
-    sequences = list(labelled)
-    vocabulary = Vocabulary.learn(sequences, recipe.vectors)
+    input, sequences, label_rows = read_tokens(
+        Tokens(fold=True), list(labelled), labelled.label_rows, recipe.tokens
+    )
+    vocabulary = Vocabulary.learn(input, sequences, recipe.vectors)
     text = vocabulary.encode(sequences)
-    labels, targets = training_labels(labelled.label_rows)
-    conventions = Conventions.learn(labels, targets.ids, text.offsets, recipe.scheme, constrain=True)
+    labels, targets = training_labels(label_rows)
+    tokenizer = learn_tokenizer(input, sequences, recipe.tokens)
+    conventions = Conventions.learn(
+        labels, targets.ids, text.offsets, recipe.scheme, tokenizer, constrain=True
+    )
     check_gold(targets.ids, text.offsets, labels, conventions.scheme_for(recipe.scheme))
     development = None if dev is None else _development(vocabulary, labels, dev)
-    sparse = _sparse_crf(sequences, labelled.label_rows, recipe)
+    sparse = _sparse_crf(sequences, label_rows, recipe)
     epochs = Epochs(recipe, vocabulary, text, labels, targets, device, random)
 
     def snapshot() -> BiLSTMModel:
@@ -60,7 +67,9 @@ def _sparse_crf(sequences: list[Any], label_rows: list[Any], recipe: NetworkReci
     """Trained apart from the network: trained together, it would leave the network little to learn."""
     if not (recipe.crf and recipe.sparse_weight):
         return None
-    own = Recipe("lbfgs", SPARSE_SETTINGS, Template.default(), scheme=OPEN, n_jobs=recipe.n_jobs)
+    own = Recipe(
+        "lbfgs", SPARSE_SETTINGS, Template.default(), scheme=OPEN, n_jobs=recipe.n_jobs, tokens=recipe.tokens
+    )
     model = crf.train(LocalData.read(sequences, label_rows, own), own, TrainingLog())
     return CRFModel(model.labels, model.extractor, model.layout, recipe.sparse_weight * model.weights)
 

@@ -15,6 +15,7 @@ import numpy as np
 
 from crfcore._arrays import Bools, Floats, Ints, offsets_of
 from crfcore._state import Arrays, Values, checked_array
+from crfcore._unicode import fold, lower
 from crfcore.features.inputs import Input, Tokens
 from crfcore.models.bilstm.batches import Rectangle
 
@@ -61,15 +62,14 @@ class Vocabulary:
     vectors: Floats  # with N_RESERVED rows of zeros first
 
     @classmethod
-    def learn(cls, sequences: list[Any], vectors: VectorSource | None) -> Self:
-        input = Tokens().learned(sequences)
-        counts = Counter(_tokens(sequences))
+    def learn(cls, input: Tokens, sequences: list[Any], vectors: VectorSource | None) -> Self:
+        counts = Counter(_tokens(sequences, input))
         spelled = not input.characters
         tokens, letters = Counter[str](), Counter[str]()
         for token, count in counts.items():
-            tokens[token.lower() if spelled else token] += count
+            tokens[lower(token) if spelled else token] += count
             letters.update(token if spelled else "")
-        pretrained = _pretrained(vectors, {*counts, *map(str.lower, counts)}, input)
+        pretrained = _pretrained(vectors, {*counts, *map(lower, counts)}, input)
         self = cls(input, _frequent(tokens), _frequent(letters), np.empty(0, np.int64), *pretrained)
         if not spelled:
             text = self.encode(sequences)
@@ -93,13 +93,13 @@ class Vocabulary:
         self.input.read(sequences, first)  # only to check the tokens
         distinct: dict[str, int] = {}
         types = np.array(
-            [distinct.setdefault(token, len(distinct)) for token in _tokens(sequences)], np.int64
+            [distinct.setdefault(token, len(distinct)) for token in _tokens(sequences, self.input)], np.int64
         )
         tokens, _, rows = self._tables
-        ids = [tokens.get(token.lower() if self.spelled else token, UNKNOWN) for token in distinct]
+        ids = [tokens.get(lower(token) if self.spelled else token, UNKNOWN) for token in distinct]
         vector_rows = None
         if rows:
-            vector_rows = np.array([rows.get(t) or rows.get(t.lower(), UNKNOWN) for t in distinct], np.int64)
+            vector_rows = np.array([rows.get(t) or rows.get(lower(t), UNKNOWN) for t in distinct], np.int64)
         spellings = self._spell(list(distinct)) if self.spelled else None
         return Text(offsets_of(map(len, sequences)), types, np.array(ids, np.int64), spellings, vector_rows)
 
@@ -160,8 +160,11 @@ class Vocabulary:
         return cls(input, tokens, letters, bigrams, vector_tokens, vectors)
 
 
-def _tokens(sequences: Iterable[Any]) -> list[str]:
-    return [token if isinstance(token, str) else str(int(token)) for token in chain.from_iterable(sequences)]
+def _tokens(sequences: Iterable[Any], input: Tokens) -> list[str]:
+    tokens = [
+        token if isinstance(token, str) else str(int(token)) for token in chain.from_iterable(sequences)
+    ]
+    return list(map(fold, tokens)) if input.fold else tokens
 
 
 def _frequent(counts: Counter[str]) -> list[str]:

@@ -20,14 +20,19 @@ from crfcore.models.crf.training import Census, DataSource, Optimizer, Problem
 from crfcore.models.labelled import Labelled, Sequences
 from crfcore.models.labels import Label, training_labels
 from crfcore.models.limits import check_lengths
+from crfcore.models.tokens import learn_tokenizer, read_tokens
 from crfcore.schemes import check_gold
+from crfcore.text import Tokenizer
 
 
 class LocalData(DataSource):
-    def __init__(self, extractor: Extractor, labels: list[Label], dataset: Dataset) -> None:
+    def __init__(
+        self, extractor: Extractor, labels: list[Label], dataset: Dataset, tokenizer: Tokenizer | None = None
+    ) -> None:
         self.extractor = extractor
         self.labels = labels
         self.dataset = dataset
+        self._tokenizer = tokenizer
         self.n_partial = dataset.targets.n_partial
 
     @classmethod
@@ -38,24 +43,30 @@ class LocalData(DataSource):
         previous = recipe.previous
         labelled = Labelled(X, y, previous.input if previous else None, sample_weight)
         first = labelled.peek()
+        input = input_like(first, recipe.template) if previous is None else previous.input
         sequences: Sequences = labelled
+        label_rows, tokenizer = labelled.label_rows, None
+        if isinstance(input, Tokens):
+            sequences = list(labelled)
+            if previous is None:
+                input, sequences, label_rows = read_tokens(input, sequences, label_rows, recipe.tokens)
         if previous is None:
-            input = input_like(first, recipe.template)
-            if isinstance(input, Tokens):
-                sequences = list(labelled)
-                input = input.learned(sequences)
             extractor = new_extractor(input, recipe.template)
         else:
             extractor = continued_extractor(previous.extractor, recipe.template)
         rows = extractor.encode(sequences, grow=True)
-        labels, targets = training_labels(labelled.label_rows, previous.labels if previous else ())
+        if isinstance(input, Tokens):
+            tokenizer = learn_tokenizer(input, list(sequences), recipe.tokens)
+        labels, targets = training_labels(label_rows, previous.labels if previous else ())
         check_lengths(rows.offsets, len(labels))
-        return cls(extractor, labels, Dataset(rows, targets, labelled.weights, extractor.dense_ids))
+        return cls(
+            extractor, labels, Dataset(rows, targets, labelled.weights, extractor.dense_ids), tokenizer
+        )
 
     def conventions(self, recipe: Recipe) -> Conventions:
         ids, offsets = self.dataset.targets.ids, self.dataset.rows.offsets
         conventions = Conventions.learn(
-            self.labels, ids, offsets, recipe.scheme, constrain=self.extractor.is_built_in
+            self.labels, ids, offsets, recipe.scheme, self._tokenizer, constrain=self.extractor.is_built_in
         )
         check_gold(ids, offsets, self.labels, conventions.scheme_for(recipe.scheme))
         return conventions

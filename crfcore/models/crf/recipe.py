@@ -23,6 +23,7 @@ class Recipe:
     previous: CRFModel | None = None  # the model to start from
     n_jobs: int | None = None
     random_state: Seed = 0
+    tokens: str | None = None
 
     def __post_init__(self) -> None:
         if not isinstance(self.template, Template | None):

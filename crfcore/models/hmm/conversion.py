@@ -10,7 +10,7 @@ from crfcore.features.inputs import Tokens
 from crfcore.features.strings import StringTable
 from crfcore.features.template import Template
 from crfcore.features.template_extractor import TemplateExtractor
-from crfcore.models.conventions import OPEN
+from crfcore.models.conventions import OPEN, Conventions
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.parameters import Layout, Pairs
 from crfcore.models.hmm.model import HMMModel
@@ -18,6 +18,7 @@ from crfcore.models.hmm.symbols import Symbol, alphabet_of
 from crfcore.models.hmm.tables import Tables, check_distributions
 from crfcore.models.hmm.unseen import Unseen
 from crfcore.models.labels import Label, LabelEncoder
+from crfcore.text import Tokenizer
 
 # The place before the first token reads as _B-1. A token may be that text, but no token has that shape.
 TEMPLATE = "U00:%x[0,0]\nU01:%shape[-1,0]\nB\n"
@@ -53,7 +54,10 @@ def from_parameters(
     if not np.array_equal(targets.ids, np.arange(n_states)):
         raise ValueError(f"labels must be {n_states} different strings or integers, one for each state")
     tables = Tables(start, transitions, emissions)
-    return HMMModel(encoder.labels, alphabet_of(symbols), tables, Unseen.formless(n_states))
+    model = HMMModel(encoder.labels, alphabet_of(symbols), tables, Unseen.formless(n_states))
+    if isinstance(model.input, Tokens):
+        return model.following(Conventions(tokenizer=Tokenizer.plain(model.input.name)), None)
+    return model
 
 
 def _in_order(given: Iterable[Any] | None, name: str, n: int) -> list[Any]:

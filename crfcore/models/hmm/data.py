@@ -6,12 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from crfcore._arrays import Floats, Ints
-from crfcore.features.sequences import as_sequence
+from crfcore.features.inputs import Tokens
+from crfcore.features.sequences import as_sequence, length_of
 from crfcore.models.hmm.model import HMMModel
 from crfcore.models.hmm.symbols import Alphabet, read_alphabet, refuse_one_column
 from crfcore.models.hmm.tables import Tables, check_size, count
 from crfcore.models.labelled import NO_LABELS, Labelled, Sequences
 from crfcore.models.labels import Label, LabelEncoder, Targets
+from crfcore.models.tokens import learn_tokenizer, read_tokens
+from crfcore.text import Tokenizer
 
 
 class TrainingData(NamedTuple):
@@ -22,6 +25,7 @@ class TrainingData(NamedTuple):
     targets: Targets | None  # None where no token has a label
     weights: Floats | None  # by sequence
     previous: HMMModel | None  # the model to start from, whose states and symbols come first
+    tokenizer: Tokenizer | None
 
     @property
     def is_labelled(self) -> bool:
@@ -45,16 +49,21 @@ def read(
     sample_weight: Iterable[float] | None,
     n_states: int | None,
     previous: HMMModel | None,
+    tokens: str | None,
 ) -> TrainingData:
     """Read X and y once. Counting needs no start, so `previous` is dropped where every token has a label."""
     refuse_one_column(X)
     labelled = Labelled(X, NO_LABELS if y is None else y, sample_weight=sample_weight)
     sequences, rows, weights = list(labelled), labelled.label_rows, labelled.weights
+    input = None
+    first = next(filter(length_of, sequences), None)
+    if first is not None and isinstance(first[0], str):
+        input, sequences, rows = read_tokens(Tokens(), sequences, rows, tokens)
     encoder = LabelEncoder()
     targets = encoder.targets(rows)
     is_labelled = bool(encoder.labels) and not targets.n_partial
     if previous is None or is_labelled:
-        previous, (alphabet, symbols, offsets) = None, read_alphabet(sequences)
+        previous, (alphabet, symbols, offsets) = None, read_alphabet(sequences, input)
         labels = _states(encoder.labels, n_states, is_labelled)
     else:
         labels = previous.labels
@@ -71,8 +80,11 @@ def read(
             "X must be a list of whole sequences, such as [[0, 1, 0], [2, 1]]"
         )
     check_size(len(labels), len(alphabet))
+    tokenizer = (
+        learn_tokenizer(alphabet.input, sequences, tokens) if isinstance(alphabet.input, Tokens) else None
+    )
     return TrainingData(
-        alphabet, labels, symbols, offsets, targets if encoder.labels else None, weights, previous
+        alphabet, labels, symbols, offsets, targets if encoder.labels else None, weights, previous, tokenizer
     )
 
 

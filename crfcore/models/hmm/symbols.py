@@ -11,6 +11,7 @@ from crfcore.features.inputs import Symbols, Tokens, WrongInput
 from crfcore.features.sequences import is_sparse, length_of
 from crfcore.features.strings import StringTable
 from crfcore.features.vocabulary import token_ids
+from crfcore.models.tokens import read_tokens
 
 Symbol = Any  # str or int
 INTEGERS = Symbols()
@@ -98,14 +99,16 @@ class Integers:
 Alphabet = Strings | Integers
 
 
-def read_alphabet(sequences: list[Any]) -> tuple[Alphabet, Ints, Ints]:
+def read_alphabet(sequences: list[Any], input: Tokens | None = None) -> tuple[Alphabet, Ints, Ints]:
     """The alphabet of training sequences, and what its `encode` makes of them."""
     index = next((i for i, sequence in enumerate(sequences) if length_of(sequence)), None)
     if index is None:
         raise ValueError("there is nothing to train on: X has no sequences, or only empty ones")
     item = sequences[index][0]
     if isinstance(item, str):
-        return Strings(Tokens().learned(sequences), StringTable()).extended(sequences)
+        return Strings(input or read_tokens(Tokens(), sequences, [], None).input, StringTable()).extended(
+            sequences
+        )
     if not isinstance(item, int | np.integer | np.bool_) and not _is_column(sequences[index]):
         raise WrongInput(
             f"sequence {index}, position 0: an HMM's token is one str or integer, not {item!r:.60}. "

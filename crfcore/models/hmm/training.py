@@ -57,7 +57,9 @@ def train(
 ) -> tuple[HMMModel, TrainingLog]:
     started = time.perf_counter()
     ids = np.full(len(data.symbols), UNLABELLED) if data.targets is None else data.targets.ids
-    conventions = Conventions.learn(data.labels, ids, data.offsets, recipe.scheme, constrain=data.is_labelled)
+    conventions = Conventions.learn(
+        data.labels, ids, data.offsets, recipe.scheme, data.tokenizer, constrain=data.is_labelled
+    )
     check_gold(ids, data.offsets, data.labels, conventions.scheme_for(recipe.scheme))
     labelled = data.counts(ids)
     frequencies, tree = data.frequencies(), FormTree.of(data.alphabet)
