@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import re
 import stat
 
@@ -30,6 +31,15 @@ def test_old_files_give_their_old_answers(version, name):
     assert np.vstack(model.predict_proba(expected["X"])) == pytest.approx(
         np.vstack(expected["marginals"]), abs=1e-5 if name == "bilstm" else 1e-9
     )
+
+
+def test_pickles_of_the_first_release_open():
+    saved = pickle.loads((DATA / "version-1" / "estimators.pickle").read_bytes())
+    for estimator, X, labels in saved["estimators"]:
+        assert estimator.predict(X).tolist() == labels
+        assert estimator.training_log_.stop_reason and estimator.get_params()["tokens"] is None
+    tagger, items, labels = saved["tagger"]
+    assert tagger.tag(items) == labels
 
 
 @pytest.mark.parametrize("size", [0, 100, -1])

@@ -1,7 +1,7 @@
 """A model's contents, as `Tagger.info` and `Tagger.dump` give them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from crfcore.io.crfsuite_model import STATE, TRANSITION, Header
 from crfcore.models.crf.model import CRFModel
@@ -11,11 +11,11 @@ from crfcore.models.crf.model import CRFModel
 class ParsedDump:
     """`labels` and `attributes` map names to ids. Those ids and the header's values are str."""
 
-    header: dict[str, str]
-    labels: dict[str, str]
-    attributes: dict[str, str]
-    transitions: dict[tuple[str, str], float]
-    state_features: dict[tuple[str, str], float]
+    header: dict[str, str] = field(default_factory=dict)
+    labels: dict[str, str] = field(default_factory=dict)
+    attributes: dict[str, str] = field(default_factory=dict)
+    transitions: dict[tuple[str, str], float] = field(default_factory=dict)
+    state_features: dict[tuple[str, str], float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, model: CRFModel, header: Header) -> "ParsedDump":

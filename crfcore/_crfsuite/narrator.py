@@ -39,45 +39,44 @@ class Narrator(Observer):
                 model = crfsuite_model.empty_model()
                 self.on_start(*recipe.resolved(built_in=False))
                 self.log.stop_reason, self.log.featgen_num_features = "no_data", 0
-                self.tell(["There is nothing to train on, so the model is empty\n"], "on_prepare_error")
+                self.tell(["There is nothing to train on, so the model is empty\n"], "prepare_error")
             else:
                 model = train(data, recipe, self.log, dev, [self, *observers])
             started = time.perf_counter()
             if file is not None:
                 file.write(crfsuite_model.to_bytes(model))
         self.log.storing_seconds = time.perf_counter() - started
-        self.tell(text.stored(model, self.log), "on_end")
+        self.tell(text.stored(model, self.log), "end")
         return model
 
-    def tell(self, fragments: list[str], hook: str, *arguments: object) -> None:
-        """Log the text of one event, which in python-crfsuite is for the method named `hook`."""
-        self.log.last_log = "".join(fragments)
-        self.log.log += fragments
+    def tell(self, fragments: list[str], event: str) -> None:
+        """Log the text of one event, under the name that python-crfsuite gives it."""
+        self.log.add_event(event, fragments)
 
     def on_start(self, algorithm: str, settings: Settings) -> None:
         self._algorithm, self._settings = algorithm, settings
-        self.tell(text.start(self._group, settings), "on_start")
+        self.tell(text.start(self._group, settings), "start")
 
     def on_features(self) -> None:
         for percent in range(0, 101, 2):
             self.log.featgen_percent = percent
-            self.tell(text.progress(percent), "on_featgen_progress", percent)
-        self.tell(text.features(self.log), "on_featgen_end")
-        self.tell(text.prepared(self._algorithm, self._settings), "on_prepared")
+            self.tell(text.progress(percent), "featgen_progress")
+        self.tell(text.features(self.log), "featgen_end")
+        self.tell(text.prepared(self._algorithm, self._settings), "prepared")
 
     def on_pass(self, entry: Entry) -> None:
-        self.tell(text.iteration(self._algorithm, entry), "on_iteration", entry)
+        self.tell(text.iteration(self._algorithm, entry), "iteration")
 
     def on_end(self) -> None:
-        self.tell(text.optimized(self.log), "on_optimization_end")
+        self.tell(text.optimized(self.log), "optimization_end")
 
 
 class Printer(Narrator):
     """Prints as sklearn-crfsuite's `verbose` does, with a line for each iteration."""
 
-    def tell(self, fragments: list[str], hook: str, *arguments: object) -> None:
-        super().tell(fragments, hook)
-        if hook == "on_optimization_end":
+    def tell(self, fragments: list[str], event: str) -> None:
+        super().tell(fragments, event)
+        if event == "optimization_end":
             print(text.label_scores(self.log), end="")
-        shown = text.one_line(self.log.iterations[-1]) if hook == "on_iteration" else self.log.last_log
+        shown = text.one_line(self.log.iterations[-1]) if event == "iteration" else self.log.last_log
         print(shown, end="", flush=True)

@@ -15,7 +15,7 @@ _TITLES = {
     "pa": "Passive Aggressive",
     "arow": "Adaptive Regularization of Weights (AROW)",
 }
-_FIELDS = {
+FIELDS = {
     "loss": "Loss",
     "feature_norm": "Feature norm",
     "error_norm": "Error norm",
@@ -41,6 +41,18 @@ class TextLog(TrainingLog):
     log: list[str] = field(default_factory=list)
     last_log: str = ""
     featgen_percent: int = 0
+    _event = ""
+    _n_untold = 0
+
+    def add_event(self, event: str, fragments: list[str]) -> None:
+        self.log += fragments
+        self.last_log = "".join(fragments)
+        self._event, self._n_untold = event, len(fragments)
+
+    def feed(self, line: str) -> str | None:
+        """For a trainer's `message`: the name of the event that this fragment ends, if any."""
+        self._n_untold -= 1
+        return None if self._n_untold else self._event
 
 
 def _line(name: str, value: object) -> str:
@@ -77,7 +89,7 @@ def prepared(algorithm: str, settings: Settings) -> list[str]:
 
 def iteration(algorithm: str, entry: Entry) -> list[str]:
     lines = [f"***** {'Epoch' if algorithm == 'l2sgd' else 'Iteration'} #{entry['num']} *****\n"]
-    lines += [_line(title, entry[key]) for key, title in _FIELDS.items() if key in entry]
+    lines += [_line(title, entry[key]) for key, title in FIELDS.items() if key in entry]
     lines.append(f"Seconds required for this iteration: {entry['time']:.3f}\n")
     if entry["scores"]:
         lines.append("Performance by label (#match, #model, #ref) (precision, recall, F1):\n")

@@ -3,6 +3,7 @@
 from crfcore._crfsuite.items import ItemSequence
 from crfcore._crfsuite.pickles import open_old_pickles
 from crfcore._crfsuite.tagger import Tagger
+from crfcore.compat.pycrfsuite import _dumpparser, _logparser  # noqa: F401
 from crfcore.compat.pycrfsuite.trainer import BaseTrainer, Trainer
 
 __all__ = ["CRFSUITE_VERSION", "BaseTrainer", "CRFSuiteError", "ItemSequence", "Tagger", "Trainer"]

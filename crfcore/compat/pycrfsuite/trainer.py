@@ -118,19 +118,16 @@ class BaseTrainer:
         self.logparser = narrator.log
         return replace(recipe, algorithm=self._algorithm, given=self._given), narrator
 
-    def _tell(self, fragments: list[str], hook: str, *arguments: object) -> None:
-        for fragment in fragments:
-            self.message(fragment)
-
 
 class _Relay(Narrator):
     def __init__(self, trainer: BaseTrainer, group: int) -> None:
         super().__init__(group)
         self._trainer = trainer
 
-    def tell(self, fragments: list[str], hook: str, *arguments: object) -> None:
-        super().tell(fragments, hook)
-        self._trainer._tell(fragments, hook, *arguments)
+    def tell(self, fragments: list[str], event: str) -> None:
+        super().tell(fragments, event)
+        for fragment in fragments:
+            self._trainer.message(fragment)
 
 
 class Trainer(BaseTrainer):
@@ -139,19 +136,13 @@ class Trainer(BaseTrainer):
     `logparser` has the figures, whether verbose or not.
     """
 
-    _fragments_left = 0
-    _event: tuple[str, tuple[object, ...]]
-
-    def _tell(self, fragments: list[str], hook: str, *arguments: object) -> None:
-        self._fragments_left, self._event = len(fragments), (hook, arguments)
-        super()._tell(fragments, hook)
-
     def message(self, message: str) -> None:
         """Receives each fragment of the log, and calls a hook at the end of an event."""
-        self._fragments_left -= 1
-        if self.verbose and not self._fragments_left:
-            hook, arguments = self._event
-            getattr(self, hook)(self.logparser.last_log, *arguments)
+        log = self.logparser
+        event = log.feed(message)
+        if self.verbose and event is not None:
+            more = {"featgen_progress": [log.featgen_percent], "iteration": [log.last_iteration]}
+            getattr(self, f"on_{event}")(log.last_log, *more.get(event, ()))
 
     def on_start(self, log: str) -> None:
         print(log, end="")
