@@ -76,6 +76,8 @@ def _facts(path: str, saved: SavedModel) -> Iterator[list[str]]:
 
 
 def _lists(model: Any, labels: list[Any], top: int) -> Iterator[tuple[str, list[list[str]], str]]:
+    if model.kind == "crf":
+        model = model.merged()
     # A weight of 0 says nothing, but a log-probability of 0 is certainty.
     listed = (model.transitions != 0) | (model.kind == "hmm")
     steps = [

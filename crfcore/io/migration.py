@@ -15,6 +15,8 @@ def from_version_1(header: Values, arrays: Arrays) -> None:
     header["conventions"] = {"schemes": schemes, "usual_scheme": None, "tokenizer": tokenizer}
     if header["kind"] == "crf":
         _crf(model)
+        has_own_template = isinstance(header["params"].get("template"), str)
+        model["built_in"] = model["template"] is not None and not has_own_template
         return
     model["input"] = _input(*model["input"])
     if header["kind"] == "bilstm":
@@ -33,6 +35,7 @@ def _crf(model: Values) -> None:
     kind, n_columns, longest = model["input"]
     model["input"] = _input("words" if kind == "symbols" else kind, n_columns, longest)
     model["built_in"] = False
+    model["inner_scheme"] = None
 
 
 def _input(kind: str, n_columns: int, longest: int) -> Values:

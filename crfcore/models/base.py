@@ -22,6 +22,7 @@ from crfcore.models.labelled import Labelled, Sequences
 from crfcore.models.labels import Label, LabelEncoder
 from crfcore.models.limits import check_length, check_lengths
 from crfcore.models.results import as_dicts, as_lists
+from crfcore.models.states import States
 from crfcore.schemes import Grammar, Span
 from crfcore.text import Tokenizer
 
@@ -44,8 +45,9 @@ class Scores(NamedTuple):
 class Chunk:
     """Some consecutive sequences, the first of which has the number `first`, and their lattices."""
 
-    def __init__(self, sequences: list[Any], first: int, batch: Batch) -> None:
+    def __init__(self, sequences: list[Any], first: int, batch: Batch, inner: States) -> None:
         self.sequences, self.first, self.batch = sequences, first, batch
+        self._inner = inner
 
     def checked(self, scores: Floats) -> Floats:
         """The sequences' best scores or log Z, unless a sequence has no path."""
@@ -63,14 +65,16 @@ class Chunk:
         return scores
 
     def best_path(self) -> Ints:
+        """Each token's place in the model's `states`."""
         path, scores = self.batch.viterbi()
         self.checked(scores)
         return path
 
     def marginals(self) -> Floats:
+        """With a column for each of the model's `labels`."""
         log_z, marginals, _ = self.batch.posteriors()
         self.checked(log_z)
-        return marginals
+        return self._inner.by_label(marginals)
 
 
 class Model(Cached, ABC):
@@ -89,9 +93,11 @@ class Model(Cached, ABC):
         transitions: Floats,
         start: Floats | None = None,
         end: Floats | None = None,
+        inner: States | None = None,
     ) -> None:
         self.labels, self.input = labels, input
-        self.states = labels  # the lattice's columns
+        self.inner = States(labels) if inner is None else inner
+        self.states = self.inner.names  # the label of each of the lattice's columns
         self.transitions, self.start, self.end = transitions, start, end
         self.conventions = Conventions()
         self.scheme: str | None = None
@@ -160,7 +166,7 @@ class Model(Cached, ABC):
 
     @cached_property
     def _names(self) -> np.ndarray:
-        return np.array(self.labels, object)
+        return np.array(self.states, object)
 
     @cached_property
     def _encoder(self) -> LabelEncoder:
@@ -196,13 +202,13 @@ class Model(Cached, ABC):
         if not all_lists:
             sequences = [as_sequence(sequence, index, self.input) for index, sequence in enumerate(sequences)]
         offsets = offsets_of(map(len if all_lists else length_of, sequences))
-        check_lengths(offsets, len(self.labels))
+        check_lengths(offsets, len(self.states))
         return sequences, offsets
 
     def single(self, sequence: Any, allowed: Allowed = None) -> Chunk:
         """The chunk of one sequence; `allowed` has an entry for each token."""
         sequences = [as_sequence(sequence, 0, self.input)]
-        check_length(length_of(sequences[0]), len(self.labels), 0)
+        check_length(length_of(sequences[0]), len(self.states), 0)
         return self._chunk(sequences, 0, None if allowed is None else self._constraints(sequences, [allowed]))
 
     def _constraints(self, sequences: list[Any], allowed: Iterable[Any]) -> list[Any]:
@@ -220,15 +226,13 @@ class Model(Cached, ABC):
     def _chunk(self, sequences: list[Any], first: int, constraints: list[Any] | None) -> Chunk:
         batch = self.batch(self.scores(sequences, first))
         if constraints:
-            batch = batch.restricted(
-                self._encoder.targets(constraints, "allowed", first).mask(len(self.labels))
-            )
-        return Chunk(sequences, first, batch)
+            batch = batch.restricted(self.inner.mask(self._encoder.targets(constraints, "allowed", first)))
+        return Chunk(sequences, first, batch, self.inner)
 
     def predict(
         self, X: Sequences, *, allowed: Allowed = None, n_jobs: int | None = None
     ) -> list[list[Label]]:
-        return self.map(lambda c: as_lists(self.labels, c.best_path(), c.batch.offsets), X, allowed, n_jobs)
+        return self.map(lambda c: as_lists(self.states, c.best_path(), c.batch.offsets), X, allowed, n_jobs)
 
     def predict_single(self, sequence: Any, *, allowed: Allowed = None) -> list[Label]:
         if allowed is None:
@@ -277,7 +281,7 @@ class Model(Cached, ABC):
             ]
 
         sequences, offsets = self._read(X)
-        ranks_needed(n, offsets, len(self.labels))
+        ranks_needed(n, offsets, len(self.states))
         return self.map(ranked, sequences, allowed, n_jobs)
 
     def predict_spans(
@@ -308,9 +312,9 @@ class Model(Cached, ABC):
             batch, first = chunk.batch, chunk.first
             targets = self._encoder.targets(rows[first : first + len(chunk.sequences)], "y", first)
             if targets.n_partial:
-                scores = batch.restricted(targets.mask(len(self.labels))).log_partition()
+                scores = batch.restricted(self.inner.mask(targets)).log_partition()
             else:
-                scores = batch.path_scores(targets.ids)
+                scores = batch.path_scores(self.inner.path(targets.ids, batch.offsets))
             return np.minimum(scores - chunk.checked(batch.log_partition()), 0)
 
         return np.array(self.map(of, sequences, allowed, n_jobs), np.float64)

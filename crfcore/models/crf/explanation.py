@@ -33,7 +33,7 @@ def explain(model: CRFModel, sequence: Any, top: int | None, allowed: Allowed) -
         )
         if rows.dense is not None:
             features += zip(model.extractor.dense_ids.tolist(), rows.dense[t].tolist(), strict=True)
-        step = f"(after {model.labels[path[t - 1]]})"
+        step = f"(after {model.states[path[t - 1]]})"
         terms = {step: float(model.transitions[path[t - 1], label])} if t else {}
         for attribute, value in features:
             if attribute < 0:
@@ -44,13 +44,13 @@ def explain(model: CRFModel, sequence: Any, top: int | None, allowed: Allowed) -
             )
             if t and model.has_edges:
                 weight = _weight(
-                    model.layout.edge, edge_weights, attribute, path[t - 1] * len(model.labels) + label
+                    model.layout.edge, edge_weights, attribute, path[t - 1] * len(model.states) + label
                 )
                 terms[f"{name} {step}"] = terms.get(f"{name} {step}", 0) + value * weight
         ranked = sorted(((name, x) for name, x in terms.items() if x), key=lambda term: -abs(term[1]))
         if top is not None and len(ranked) > top:
             ranked[top:] = [("(other features)", sum(x for _, x in ranked[top:]))]
-        explanations.append(Explanation(model.labels[label], sum(terms.values()), ranked))
+        explanations.append(Explanation(model.states[label], sum(terms.values()), ranked))
     return explanations
 
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from crfcore._arrays import Bools, Floats, Ints, owners
+from crfcore._arrays import Bools, Floats, Ints, owners, tally
 from crfcore._state import Arrays, Values, checked_array
 from crfcore.features.dict_extractor import DictExtractor
 from crfcore.features.extractor import Extractor
@@ -17,21 +17,34 @@ from crfcore.models.conventions import OPEN
 from crfcore.models.crf.parameters import Layout, Pairs
 from crfcore.models.crf.scoring import SHORT, GramScorer, RowScorer, scorer_for
 from crfcore.models.labels import Label
+from crfcore.models.states import States
 
 
 class CRFModel(Model):
-    """`weights` is a float64 vector, and `layout` says what each one is for."""
+    """`weights` is a float64 vector, and `layout` says what each one is for. Its labels are `states`."""
 
     kind = "crf"
 
-    def __init__(self, labels: list[Label], extractor: Extractor, layout: Layout, weights: Floats) -> None:
-        super().__init__(labels, extractor.input, layout.transition_matrix(weights))
+    def __init__(
+        self,
+        labels: list[Label],
+        extractor: Extractor,
+        layout: Layout,
+        weights: Floats,
+        inner: States | None = None,
+    ) -> None:
+        transitions, start, end = layout.transition_matrix(weights), None, None
+        if inner is not None and not inner.are_labels:
+            transitions[~inner.transitions] = -np.inf
+            start = np.where(inner.start, 0, -np.inf)
+            end = np.where(inner.end, 0, -np.inf)
+        super().__init__(labels, extractor.input, transitions, start, end, inner)
         self.extractor, self.layout, self.weights = extractor, layout, weights
         self.has_edges = len(layout.edge.labels) > 0
         if isinstance(self.input, Tokens):  # the more tokens at a time, the more of them repeat
             self.chunk_tokens *= 2
         if self.has_edges:  # each token may need a matrix
-            self.chunk_tokens = min(self.chunk_tokens, 1 + 2**20 // len(labels) ** 2)
+            self.chunk_tokens = min(self.chunk_tokens, 1 + 2**20 // len(self.states) ** 2)
 
     def pruned(self) -> "CRFModel":
         """The same model without the weights that are 0, and the attributes that are left with none."""
@@ -39,10 +52,26 @@ class CRFModel(Model):
         pairs = self.layout.state.select(state), self.layout.edge.select(edge)
         keep: Bools = (np.diff(pairs[0].offsets) > 0) | (np.diff(pairs[1].offsets) > 0)
         kept = [Pairs(p.offsets[np.append(keep, True)], p.labels) for p in pairs]
-        layout = Layout(len(self.labels), kept[0], kept[1], self.layout.transitions[transitions])
+        layout = Layout(len(self.states), kept[0], kept[1], self.layout.transitions[transitions])
         extractor = self.extractor if keep.all() else self.extractor.restricted(keep)
-        model = CRFModel(self.labels, extractor, layout, self.weights[self.weights != 0])
+        model = CRFModel(self.labels, extractor, layout, self.weights[self.weights != 0], self.inner)
         return model.following(self.conventions, self.scheme or OPEN)
+
+    def merged(self) -> "CRFModel":
+        """A model with one state for each label, whose weights are the means over that label's states."""
+        if self.inner.are_labels:
+            return self
+        label_of, n_labels = self.inner.owners, len(self.labels)
+        state = self.layout.state
+        keys = owners(state.offsets) * n_labels + label_of[state.labels]
+        keys, totals = tally(keys, self.layout.split(self.weights)[0])
+        sources, targets = np.nonzero(self.inner.transitions)
+        steps = label_of[sources] * n_labels + label_of[targets]
+        means = np.bincount(steps, self.transitions[sources, targets]) / np.bincount(steps)
+        pairs = Pairs.from_keys(keys, len(state.offsets) - 1, n_labels)
+        layout = Layout(n_labels, pairs, self.layout.edge, np.arange(n_labels**2))
+        weights = np.concatenate([totals / np.bincount(label_of)[pairs.labels], means])
+        return CRFModel(self.labels, self.extractor, layout, weights)
 
     @cached_property
     def _scorer(self) -> RowScorer | GramScorer:
@@ -54,16 +83,17 @@ class CRFModel(Model):
     def decode(self, sequence: Any) -> tuple[list[Label], Callable[[], Chunk]]:
         scorer = self._scorer_of_short_lists
         if scorer is not None and type(sequence) is list and len(sequence) <= SHORT:
-            found = scorer.decode_short(sequence, self._prepared, self.labels)
+            found = scorer.decode_short(sequence, self._prepared, self.states)
             if found is not None:
                 labels, scores = found
-                return labels, lambda: Chunk([], 0, self.batch(scores()))
+                return labels, lambda: Chunk([], 0, self.batch(scores()), self.inner)
         return super().decode(sequence)
 
     @cached_property
     def _scorer_of_short_lists(self) -> RowScorer | None:
         plain_dicts = isinstance(self.extractor, DictExtractor) and not self.extractor.vectors
-        if plain_dicts and not self.has_edges and self.scheme is None and isinstance(self._scorer, RowScorer):
+        is_open = self.scheme is None and self.inner.are_labels
+        if plain_dicts and not self.has_edges and is_open and isinstance(self._scorer, RowScorer):
             return self._scorer
         return None
 
@@ -73,6 +103,8 @@ class CRFModel(Model):
 
     @cached_property
     def state_features(self) -> dict[tuple[str, Label], float]:
+        if not self.inner.are_labels:
+            return {key: weight for key, weight in self.merged().state_features.items() if weight}
         names, labels = self._attributes_of(self.layout.state), self._labels_of(self.layout.state.labels)
         return dict(
             zip(zip(names, labels, strict=True), self.layout.split(self.weights)[0].tolist(), strict=True)
@@ -86,6 +118,8 @@ class CRFModel(Model):
 
     @cached_property
     def transition_features(self) -> dict[tuple[Label, Label], float]:
+        if not self.inner.are_labels:
+            return {key: weight for key, weight in self.merged().transition_features.items() if weight}
         keys = zip(*map(self._labels_of, np.divmod(self.layout.transitions, len(self.labels))), strict=True)
         return dict(zip(keys, self.layout.split(self.weights)[2].tolist(), strict=True))
 
@@ -98,7 +132,7 @@ class CRFModel(Model):
     def state(self) -> tuple[Values, Arrays]:
         values, arrays = self.extractor.state()
         layout = self.layout
-        return values, arrays | {
+        return values | {"inner_scheme": self.inner.scheme}, arrays | {
             "state_sizes": np.diff(layout.state.offsets).astype(np.int32),
             "state_labels": layout.state.labels,
             "edge_sizes": np.diff(layout.edge.offsets).astype(np.int32)[: None if self.has_edges else 0],
@@ -117,7 +151,8 @@ class CRFModel(Model):
             counts = counts if len(counts) else np.zeros(len(names), np.int32)
             return Pairs.checked(counts, checked_array(arrays, members, np.int32, None), len(names), n_labels)
 
-        n_labels, steps = len(labels), checked_array(arrays, "transition_steps", np.int32, None)
+        inner = States(labels, values["inner_scheme"])
+        n_labels, steps = len(inner), checked_array(arrays, "transition_steps", np.int32, None)
         layout = Layout(
             n_labels,
             pairs("state_sizes", "state_labels", n_labels),
@@ -125,4 +160,6 @@ class CRFModel(Model):
             Pairs.checked(np.array([len(steps)]), steps, 1, n_labels**2).labels,
         )
         weights = checked_array(arrays, "weights", np.float64, layout.size)
-        return cls(labels, extractor, layout, weights)
+        if len(layout.edge.labels) and not inner.are_labels:
+            raise ValueError("a model with several states for a label has no edge features")
+        return cls(labels, extractor, layout, weights, inner)
