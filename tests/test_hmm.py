@@ -245,7 +245,7 @@ def test_a_state_that_does_not_fit_together_is_refused(kind):
             with pytest.raises(ValueError):
                 HMMModel.from_state(model.labels, values, {**arrays, name: wrong})
     with pytest.raises(ValueError, match="does not take"):
-        HMMModel.from_state(model.labels, {"input": {"kind": "attributes"}}, arrays)
+        HMMModel.from_state(model.labels, {**values, "input": {"kind": "attributes"}}, arrays)
 
 
 def test_a_saved_model_tags_without_the_heavy_libraries(tmp_path):

@@ -294,7 +294,7 @@ def test_a_search_chooses_the_number_of_states(samples):
         ({"n_states": 2}, [[0], [1], [0]], None, "no transitions to learn"),
         ({"n_states": 2}, ["H", "T", "H"], None, "no transitions to learn"),
         ({"n_states": 2}, [[{"w": 1}]], None, "use a CRF"),
-        ({"n_states": 2}, [[0.5]], None, "use a CRF"),
+        ({"n_states": 2}, [[[[0.5]]]], None, "use a CRF"),
         ({"n_states": 2}, [["a"], ["b", None]], None, "sequence 1, position 1"),
         ({"n_states": 2}, [[1], [2, "b"]], None, "sequence 1, position 1"),
         ({"n_states": 2, "scheme": "BIO"}, [[0]], None, "BIO"),
@@ -335,3 +335,55 @@ def test_afrikaans_parts_of_speech(corpora):
     paths = (corpora / f"ud_af_afribooms/af_afribooms-ud-{split}.conllu.gz" for split in ("train", "test"))
     train, test = (read_corpus(path, "\t", 1, 4) for path in paths)
     assert HMM().fit(*train).score(*test) >= 0.8472 + 0.05  # NLTK's HMM tagger, and five points
+
+
+def test_a_weighted_step_mixes_counts_and_expectations():
+    given = random_parameters(3, 3)
+    X = [[0, 1, 2, 1], [2, 2], [1, 0, 0]]
+    y = [[None, 1, 2, {0, 2}], [2, 0], [None] * 3]
+    counts = np.zeros((3, 3))
+    for x, labels in zip(X, y, strict=True):
+        marginals = HMM.from_parameters(*given).predict_proba([x], allowed=[labels])[0]
+        for symbol, label, row in zip(x, labels, marginals, strict=True):
+            counts[:, symbol] += row * (1 if isinstance(label, int) else 0.3)
+    hmm = HMM.from_parameters(*given, unlabelled_weight=0.3, max_iterations=1, tol=0).fit(X, y)
+    assert_allclose(hmm.emissionprob_, counts / counts.sum(1, keepdims=True))
+    assert hmm.unlabelled_weight_ == 0.3
+    assert np.diff(hmm.set_params(max_iterations=30).fit(X, y).history_).min() > -1e-12
+
+
+def unlike_an_hmm(n_sequences, seed):
+    """Each sequence has a topic, which explains its symbols far better than the labels do."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(0, 2, (n_sequences, 4)).repeat(5, axis=1)
+    cues = np.where(rng.random(y.shape) < 0.7, y, 1 - y)
+    return list(2 * (np.arange(n_sequences)[:, None] % 2) + cues), y.tolist()
+
+
+@pytest.mark.parametrize("scattered", [False, True])
+def test_unlabelled_tokens_that_mislead_are_not_believed(scattered):
+    (X, y), test = unlike_an_hmm(600, 0), unlike_an_hmm(100, 1)
+    some = hide(y, 0.98) if scattered else y[:12] + hide(y[12:], 1)
+    counting = HMM(unlabelled_weight=0).fit(X, some).score(*test)
+    assert HMM(unlabelled_weight=1).fit(X, some).score(*test) < counting - 0.1
+    assert HMM().fit(X, some).score(*test) >= counting
+    assert HMM(warm_start=True).fit(X[:12], y[:12]).fit(X, some).score(*test) >= counting
+
+
+def test_a_weight_of_0_is_counting():
+    X, y = [["a", "b"], ["b", "c", "a"], ["d", "a"]], [["P", "Q"], ["Q", "Q", "P"], [None, {"P", "Q"}]]
+    counted, hmm = HMM().fit(X[:2], y[:2]), HMM(unlabelled_weight=0).fit(X, y)
+    assert (hmm.symbols_, hmm.n_iter_, counted.unlabelled_weight_) == (counted.symbols_, 0, None)
+    assert_same(parameters(hmm), parameters(counted), 0)
+
+
+@pytest.mark.parametrize("kind", ["sequences", "tokens", "sets"])
+def test_partly_labelled_text_is_no_worse_than_counting(corpora, kind):
+    paths = (corpora / f"ud_af_afribooms/af_afribooms-ud-{split}.conllu.gz" for split in ("train", "dev"))
+    (X, y), test = (tuple(read_corpus(path, "\t", 1, 3)) for path in paths)
+    some = {
+        "sequences": y[:150] + hide(y[150:], 1),
+        "tokens": y[:150] + hide(y[150:], 0.9),
+        "sets": y[:150] + [[{label, "NOUN", "VERB"} for label in labels] for labels in y[150:]],
+    }[kind]
+    assert HMM().fit(X, some).score(*test) >= HMM().fit(X[:150], y[:150]).score(*test)

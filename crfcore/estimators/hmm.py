@@ -1,31 +1,44 @@
 """The HMM estimator."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import fields
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 
 from crfcore._arrays import Floats
 from crfcore.estimators.base import SequenceLabeller
 from crfcore.estimators.crf import CRF
+from crfcore.features.sequences import length_of
 from crfcore.features.template import Template
 from crfcore.models.checks import Seed, check_weight_count, generator, sequence_weights
 from crfcore.models.hmm import conversion, data
-from crfcore.models.hmm.model import HMMModel
+from crfcore.models.hmm.categorical import Categorical
+from crfcore.models.hmm.columns import CategoricalColumns
+from crfcore.models.hmm.covariances import as_matrices
+from crfcore.models.hmm.distributions import read_only
+from crfcore.models.hmm.emissions import Emissions
+from crfcore.models.hmm.gaussian import Gaussians
+from crfcore.models.hmm.model import HMMModel, check_not_one_sequence
+from crfcore.models.hmm.poisson import Poisson
+from crfcore.models.hmm.recipe import HMMRecipe
 from crfcore.models.hmm.symbols import Symbol
-from crfcore.models.hmm.training import HMMRecipe, train
+from crfcore.models.hmm.training import train
 from crfcore.models.labelled import Sequences
 from crfcore.models.labels import Label
 from crfcore.models.log import Entry, TrainingLog
 from crfcore.models.passes import Callback, EachPass
 
+T = TypeVar("T")
+E = TypeVar("E", bound=Emissions)
+
 
 class HMM(SequenceLabeller[HMMModel]):
-    """A hidden Markov model whose tokens are symbols: strings or integers.
+    """A hidden Markov model whose tokens are symbols, real numbers or counts, or rows of them.
 
     With labels it learns by counting. Without them, or with only some, it learns by Baum-Welch.
 
@@ -33,8 +46,17 @@ class HMM(SequenceLabeller[HMMModel]):
     ----------
     n_states : int
         Needed where there are no labels. States that no label names are numbered from 0.
+    emissions : {"categorical", "gaussian", "poisson"}
+        None takes Gaussian where X holds floats, and categorical otherwise. NaN is a missing value.
+    covariance_type : {"spherical", "diag", "tied", "full"}, default "diag"
+        "tied" is one matrix for all the states, or with mixtures one for each state.
+    n_mix : int, default 1
+        Gaussians in each state's mixture.
     smoothing : float, default 1
         Scales the pseudo-counts, which also give unseen symbols their share. 0 is maximum likelihood.
+    unlabelled_weight : float
+        With partial labels, what a token with no single label counts for: 0 is counting from the labels, and
+        1 is plain Baum-Welch. None chooses on held-out labels.
     max_iterations : int, default 500
         Passes of Baum-Welch from each start.
     tol : float, default 1e-6
@@ -59,7 +81,11 @@ class HMM(SequenceLabeller[HMMModel]):
         self,
         n_states: int | None = None,
         *,
+        emissions: str | None = None,
+        covariance_type: str = "diag",
+        n_mix: int = 1,
         smoothing: float = 1.0,
+        unlabelled_weight: float | None = None,
         max_iterations: int = 500,
         tol: float = 1e-6,
         n_init: int = 1,
@@ -71,7 +97,11 @@ class HMM(SequenceLabeller[HMMModel]):
         verbose: bool = False,
     ) -> None:
         self.n_states = n_states
+        self.emissions = emissions
+        self.covariance_type = covariance_type
+        self.n_mix = n_mix
         self.smoothing = smoothing
+        self.unlabelled_weight = unlabelled_weight
         self.max_iterations = max_iterations
         self.tol = tol
         self.n_init = n_init
@@ -85,21 +115,38 @@ class HMM(SequenceLabeller[HMMModel]):
     @classmethod
     def from_parameters(
         cls,
-        startprob: Any,
-        transmat: Any,
-        emissionprob: Any,
+        startprob: ArrayLike,
+        transmat: ArrayLike,
+        emissionprob: ArrayLike | list[ArrayLike] | None = None,
         *,
         symbols: Iterable[Symbol] | None = None,
+        means: ArrayLike | None = None,
+        covars: ArrayLike | None = None,
+        weights: ArrayLike | None = None,
+        lambdas: ArrayLike | None = None,
         labels: Iterable[Label] | None = None,
         **params: Any,
     ) -> Self:
-        """The HMM with these probabilities. `symbols` and `labels` count from 0 unless they are given.
+        """The HMM with these parameters, in the shapes of the attributes of the same names.
 
-        `params` are the estimator's. Here they default to `warm_start=True, smoothing=0`, so that `fit` runs
-        plain Baum-Welch from these probabilities.
+        It takes `emissionprob`, or `lambdas`, or `means` and `covars` (and `weights` for mixtures). `symbols`
+        and `labels` count from 0 unless they are given. `params` are the estimator's. Here they default to
+        `warm_start=True, smoothing=0, unlabelled_weight=1`, so that `fit` runs plain Baum-Welch from here.
         """
-        model = conversion.from_parameters(startprob, transmat, emissionprob, symbols, labels)
-        hmm = cls(**{"n_states": len(model.labels), "warm_start": True, "smoothing": 0.0, **params})
+        usual: dict[str, Any] = {"warm_start": True, "smoothing": 0.0, "unlabelled_weight": 1.0}
+        emissions: Emissions
+        match emissionprob, symbols, means, covars, weights, lambdas:
+            case _, _, None, None, None, None if emissionprob is not None:
+                emissions = conversion.given_symbols(emissionprob, symbols)
+            case None, None, None, None, None, _ if lambdas is not None:
+                emissions = conversion.given_rates(lambdas)
+            case None, None, _, _, _, None if means is not None and covars is not None:
+                emissions = conversion.given_gaussians(means, covars, weights, params.get("covariance_type"))
+                usual |= {"covariance_type": emissions.shape.covariance_type, "n_mix": emissions.shape.n_mix}
+            case _:
+                raise ValueError("give emissionprob, or lambdas, or means and covars, and only one of these")
+        model = conversion.given_model(startprob, transmat, emissions, labels)
+        hmm = cls(**{"n_states": len(model.labels), "emissions": emissions.kind, **usual, **params})
         return hmm._adopt(model.with_scheme(hmm.scheme), TrainingLog())
 
     def fit(
@@ -116,11 +163,13 @@ class HMM(SequenceLabeller[HMMModel]):
         the log entry of each pass of Baum-Welch.
         """
         recipe = HMMRecipe(**{field.name: getattr(self, field.name) for field in fields(HMMRecipe)})
-        found = data.read(
-            X, y, sample_weight, self.n_states, self._model if self.warm_start else None, self.tokens
-        )
+        previous = self._model if self.warm_start else None
+        numeric = self.emissions in ("gaussian", "poisson")
+        check_not_one_sequence(X, None if previous is None else previous.input, numeric=numeric)
+        known = None if previous is None else (previous.labels, previous.input)
+        found = data.read(X, y, sample_weight, self.n_states, known, self.tokens)
         observers = [EachPass(_print_pass if self.verbose else None), EachPass(callback)]
-        self._adopt(*train(found, recipe, observers))
+        self._adopt(*train(found, recipe, previous, observers))
         if not self.converged_ and self.tol > 0:
             warnings.warn(
                 f"Baum-Welch has not converged after {self.n_iter_} iterations; raise max_iterations or tol",
@@ -145,10 +194,22 @@ class HMM(SequenceLabeller[HMMModel]):
         check_weight_count(weights, len(scores))
         return float((weights * np.where(weights > 0, scores, 0)).sum())
 
+    def aic(self, X: Sequences) -> float:
+        """Akaike's information criterion: 2 (free parameters) - 2 log P(X). Lower is better."""
+        return 2 * self._fitted().n_parameters - 2 * self.score(X)
+
+    def bic(self, X: Sequences) -> float:
+        """The Bayesian information criterion: (free parameters) log(tokens) - 2 log P(X). Lower is better."""
+        sequences = list(X) if iter(X) is X else X
+        log_likelihood = self.score(sequences)
+        n_tokens = max(1, sum(map(length_of, sequences)))
+        return self._fitted().n_parameters * float(np.log(n_tokens)) - 2 * log_likelihood
+
     def sample(self, lengths: int | Iterable[int], random_state: Seed = None) -> tuple[list[Any], list[Any]]:
         """Draw (X, y) with a sequence for each length; for one integer, one sequence and its labels.
 
-        Only known symbols are drawn. `random_state` defaults to the estimator's.
+        Only known symbols are drawn; numbers come as an array with a row for each token.
+        `random_state` defaults to the estimator's.
         """
         model = self._fitted()
         sizes = np.array(list(lengths) if isinstance(lengths, Iterable) else [lengths])
@@ -174,30 +235,73 @@ class HMM(SequenceLabeller[HMMModel]):
     @property
     def startprob_(self) -> Floats | None:
         """P(first state), in the order of `classes_`. Like the other probabilities, it is read-only."""
-        return None if self._model is None else self._model.tables.start
+        return None if self._model is None else self._model.chain.start
 
     @property
     def transmat_(self) -> Floats | None:
         """P(next state | state), by (state, next state)."""
-        return None if self._model is None else self._model.tables.transitions
+        return None if self._model is None else self._model.chain.transitions
 
     @property
-    def emissionprob_(self) -> Floats | None:
-        """P(symbol | state), by (state, symbol), with columns in the order of `symbols_`."""
-        return (
-            None
-            if self._model is None
-            else self._model.tables.emissions[:, : None if self._model.expects_unseen else -1]
+    def emissionprob_(self) -> Floats | list[Floats] | None:
+        """P(symbol | state), by (state, symbol) in the order of `symbols_`; for several columns, a list.
+
+        Like the attributes of the other kinds of emission, it is None for a model of another kind.
+        """
+        return self._by_column(
+            lambda column: column.probabilities[:, : None if column.expects_unseen else -1]
         )
 
     @property
     def symbols_(self) -> list[Symbol] | None:
         """The known symbols. Where smoothing gives the unseen ones a share, a last None stands for them."""
-        return (
-            None
-            if self._model is None
-            else self._model.alphabet.symbols + [None] * self._model.expects_unseen
-        )
+        return self._by_column(lambda column: column.alphabet.symbols + [None] * column.expects_unseen)
+
+    def _by_column(self, attribute: Callable[[Categorical], T]) -> T | list[T] | None:
+        several = self._emissions(CategoricalColumns)
+        if several is not None and len(several.columns) > 1:
+            return list(map(attribute, several.columns))
+        one = self._emissions(Categorical) if several is None else several.columns[0]
+        return None if one is None else attribute(one)
+
+    def _emissions(self, kind: type[E]) -> E | None:
+        emissions = None if self._model is None else self._model.emissions
+        return emissions if isinstance(emissions, kind) else None
+
+    @property
+    def means_(self) -> Floats | None:
+        """By (state, column), or for mixtures by (state, component, column)."""
+        found = self._emissions(Gaussians)
+        if found is None:
+            return None
+        return found.means if found.shape.n_mix > 1 else found.means[:, 0]
+
+    @property
+    def covars_(self) -> Floats | None:
+        """A matrix for each state. Mixtures have the shape of their `covariance_type`, as in hmmlearn."""
+        found = self._emissions(Gaussians)
+        if found is None:
+            return None
+        if found.shape.n_mix > 1:
+            return found.shape.contract(found.covariances)
+        return read_only(as_matrices(found.covariances)[:, 0])
+
+    @property
+    def weights_(self) -> Floats | None:
+        """P(component | state), by (state, component), for mixtures."""
+        found = self._emissions(Gaussians)
+        return None if found is None or found.shape.n_mix == 1 else found.weights
+
+    @property
+    def lambdas_(self) -> Floats | None:
+        """The Poisson rates, by (state, column)."""
+        found = self._emissions(Poisson)
+        return None if found is None else found.rates
+
+    @property
+    def unlabelled_weight_(self) -> float | None:
+        """The weight that the tokens with no single label were given; None if there were none."""
+        return None if self._log is None else self._log.unlabelled_weight
 
     @property
     def history_(self) -> list[float] | None:

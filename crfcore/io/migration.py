@@ -26,7 +26,9 @@ def from_version_1(header: Values, arrays: Arrays) -> None:
             header["params"].get("early_stopping") is True
         ):  # it was the default, and needed no development set
             header["params"]["early_stopping"] = None
-    elif model["input"]["kind"] == "tokens":  # an HMM's symbols were attributes of a template
+        return
+    model["emissions"] = "categorical"
+    if model["input"]["kind"] == "tokens":  # an HMM's symbols were attributes of a template
         symbols = (b"\0" + arrays["symbols"].tobytes()).replace(b"\0U00:", b"\0")[1:]
         arrays["symbols"] = np.frombuffer(symbols, np.uint8)
 

@@ -28,6 +28,7 @@ class TrainingLog:
     objective: float | None = None  # at the weights that were kept
     best_iteration: int | None = None  # with early stopping
     n_partial_tokens: int = 0
+    unlabelled_weight: float | None = None  # that an HMM gave them
     featgen_num_features: int | None = None
     featgen_seconds: float | None = None
     training_seconds: float | None = None

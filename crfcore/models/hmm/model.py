@@ -1,56 +1,51 @@
-"""A categorical hidden Markov model. Its scores are log-probabilities, so log Z is the log-likelihood."""
+"""A hidden Markov model. Its scores are log-probabilities, so log Z is the log-likelihood."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from crfcore._arrays import Floats, Ints, offsets_of, split
-from crfcore._kernels import float64 as kernels
-from crfcore._state import Arrays, Values, checked_array
-from crfcore.features.inputs import Input, Symbols, Tokens
-from crfcore.features.strings import StringTable
-from crfcore.lattice.batch import pad
+from crfcore._state import Arrays, Values
+from crfcore.features.inputs import Input, Matrices, WrongInput
 from crfcore.models.base import Model, Scores
-from crfcore.models.hmm.loops import walk
-from crfcore.models.hmm.symbols import Alphabet, Integers, Strings, Symbol, refuse_one_column
-from crfcore.models.hmm.tables import Tables, check_distributions, log
-from crfcore.models.hmm.unseen import Unseen
+from crfcore.models.hmm.categorical import Categorical
+from crfcore.models.hmm.chain import Chain
+from crfcore.models.hmm.columns import CategoricalColumns
+from crfcore.models.hmm.distributions import saved_distributions
+from crfcore.models.hmm.emissions import Emissions
+from crfcore.models.hmm.gaussian import Gaussians
+from crfcore.models.hmm.poisson import Poisson
 from crfcore.models.labelled import Sequences
 from crfcore.models.labels import Label
 
+SAVED_AS: dict[str, type[Emissions]] = {
+    "categorical": Categorical,
+    "columns": CategoricalColumns,
+    "gaussian": Gaussians,
+    "poisson": Poisson,
+}
+
 
 class HMMModel(Model):
-    """`tables` holds probabilities. The unseen symbols' share is divided between their forms by `unseen`.
-
-    Where that share is 0, an unseen symbol makes the likelihood 0, and in tagging it favours no state.
-    """
+    """Unless `exact`, the scores are fit for tagging, but may not be the likelihood's."""
 
     kind = "hmm"
 
-    def __init__(self, labels: list[Label], alphabet: Alphabet, tables: Tables, unseen: Unseen) -> None:
-        super().__init__(labels, alphabet.input, log(tables.transitions), log(tables.start))
-        self.alphabet, self.tables, self.unseen = alphabet, tables, unseen
-        self.expects_unseen = bool(tables.emissions[:, -1].any())
-        for table in tables:
-            table.flags.writeable = False
+    def __init__(
+        self, labels: list[Label], chain: Chain, emissions: Emissions, *, exact: bool = False
+    ) -> None:
+        super().__init__(labels, emissions.input, chain.logs[:-1], chain.logs[-1])
+        self.chain = chain
+        self.emissions = emissions
+        self._exact = exact
 
     def scores(self, sequences: list[Any], first: int) -> Scores:
-        ids, offsets = self.alphabet.encode(sequences, first)
-        if ids.max(initial=0) == len(self.alphabet):
-            unknown = np.flatnonzero(ids == len(self.alphabet))
-            ids[unknown] += self.unseen.forms(sequences, unknown)
-        return Scores(gather(self._scores, ids), offsets)
-
-    @cached_property
-    def _scores(self) -> Floats:
-        """A padded row of emission scores for each symbol, and then for each form."""
-        known, share = np.hsplit(self.tables.emissions, [-1])
-        unknown = (share if self.expects_unseen else 1) * self.unseen.probabilities
-        return pad(log(np.hstack([known, unknown])).T)
+        return self.emissions.scores(sequences, first, exact=self._exact)
 
     def _read(self, X: Sequences) -> tuple[list[Any], Ints]:
-        refuse_one_column(X)
+        check_not_one_sequence(X, self.input)
         return super()._read(X)
 
     def log_likelihood(self, X: Sequences, *, n_jobs: int | None = None) -> Floats:
@@ -59,62 +54,49 @@ class HMMModel(Model):
 
     @cached_property
     def _generative(self) -> "HMMModel":
-        """This model with no scheme, and with no lenience for the symbols that it cannot emit."""
-        model = HMMModel(self.labels, self.alphabet, self.tables, self.unseen)
-        if self.expects_unseen:
-            model._scores = self._scores
-        else:
-            model._scores[len(self.alphabet) :, : len(self.labels)] = -np.inf
-        return model
+        return HMMModel(self.labels, self.chain, self.emissions, exact=True)
 
-    def sample(
-        self, lengths: Ints, random: np.random.Generator
-    ) -> tuple[list[list[Symbol]], list[list[Label]]]:
-        """Sequences of known symbols, and the states that emitted them."""
-        start, transitions, emissions = self.tables
+    @property
+    def n_parameters(self) -> int:
+        return self.chain.n_parameters + self.emissions.n_parameters
+
+    def sample(self, lengths: Ints, random: np.random.Generator) -> tuple[list[Any], list[list[Label]]]:
+        """Sequences, and the states that emitted them."""
         offsets = offsets_of(lengths)
-        sums = [np.ascontiguousarray(t.cumsum(axis=-1)) for t in (start, transitions, emissions[:, :-1])]
-        if not sums[-1][:, -1].all():
-            raise ValueError("cannot sample: a state emits no known symbol")
-        start, transitions, emissions = (table / table[..., -1:] for table in sums)
-        states, ids = walk(start, transitions, emissions, offsets, random.random((offsets[-1], 2)))
-        symbols = np.array(self.alphabet.symbols, object)[ids]
-        return split(symbols.tolist(), offsets), split(self._names[states].tolist(), offsets)
+        uniforms = random.random((offsets[-1], 2))
+        states = self.chain.sample(offsets, uniforms[:, 0])
+        tokens = self.emissions.values(self.emissions.sample(states, uniforms[:, 1], random))
+        sequences = [tokens[start:end] for start, end in pairwise(offsets.tolist())]
+        return sequences, split(self._names[states].tolist(), offsets)
 
     def state(self) -> tuple[Values, Arrays]:
-        return {"input": self.input.state()}, {
-            "symbols": self.alphabet.pack(),
-            **self.tables._asdict(),
-            "forms": self.unseen.names.pack(),
-            "form_probabilities": self.unseen.probabilities,
-        }
+        values, arrays = self.emissions.state()
+        name = next(name for name, kind in SAVED_AS.items() if isinstance(self.emissions, kind))
+        chain = {"start": self.chain.start, "transitions": self.chain.transitions}
+        return {"input": self.input.state(), "emissions": name, **values}, chain | arrays
 
     @classmethod
     def from_state(cls, labels: list[Label], values: Values, arrays: Arrays) -> Self:
-        input, n_states = Input.from_state(values["input"]), len(labels)
-        alphabet: Alphabet
-        if isinstance(input, Symbols):
-            alphabet = Integers(checked_array(arrays, "symbols", np.int64, None))
-        elif isinstance(input, Tokens) and not input.n_columns:
-            alphabet = Strings(input, StringTable(checked_array(arrays, "symbols", np.uint8, None)))
-        else:
-            raise ValueError(f"an HMM does not take {input.name}")
-        if not 0 < len(alphabet) == len(alphabet.symbols):
-            raise ValueError("the symbols are missing or ill formed")
+        n_states = len(labels)
+        start = saved_distributions(arrays, "start", n_states)
+        transitions = saved_distributions(arrays, "transitions", n_states, n_states)
+        input = Input.from_state(values["input"])
+        emissions = SAVED_AS[values["emissions"]].from_state(input, n_states, values, arrays)
+        return cls(labels, Chain.of(start, transitions), emissions)
 
-        def rows(name: str, *shape: int) -> Floats:
-            return check_distributions(checked_array(arrays, name, np.float64, *shape), name)
 
-        tables = Tables(
-            rows("start", n_states),
-            rows("transitions", n_states, n_states),
-            rows("emissions", n_states, len(alphabet) + 1),
+def check_not_one_sequence(X: Any, input: Input | None, *, numeric: bool = False) -> None:
+    """hmmlearn's form of X, a row for each token, would read as many short sequences."""
+    if not isinstance(X, np.ndarray) or X.ndim != 2 or X.dtype == object:
+        return
+    n_rows, n_columns = X.shape
+    if input is None:
+        looks_so = n_rows > n_columns and (n_columns == 1 or numeric or X.dtype.kind == "f")
+    else:
+        looks_so = n_rows > 1 and n_columns == (input.n_columns if isinstance(input, Matrices) else 1)
+    if looks_so:
+        what = f"one column of {n_rows} symbols" if X.dtype.kind != "f" and n_columns == 1 else "one matrix"
+        raise WrongInput(
+            f"X is {what}, but must be a list of sequences: pass [X] for one sequence, "
+            "np.split(X, np.cumsum(lengths)[:-1]) for several, or list(X) if each row is a sequence"
         )
-        forms = StringTable(checked_array(arrays, "forms", np.uint8, None))
-        unseen = Unseen(forms, rows("form_probabilities", n_states, len(forms) + 1))
-        return cls(labels, alphabet, tables, unseen)
-
-
-def gather(table: Floats, ids: Ints) -> Floats:
-    """The rows of a padded table, as a batch's emissions."""
-    return table.take(ids, axis=0, out=kernels.empty(len(ids), table.shape[1]), mode="clip")

@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 
 from crfcore._arrays import Ints, offsets_of
-from crfcore.features.inputs import Symbols, Tokens, WrongInput
-from crfcore.features.sequences import is_sparse, length_of
+from crfcore.features.inputs import Symbols, Tokens
+from crfcore.features.sequences import is_sparse
 from crfcore.features.strings import StringTable
 from crfcore.features.vocabulary import token_ids
 from crfcore.models.tokens import read_tokens
@@ -46,6 +46,9 @@ class Strings:
         tokens, names = self.input.read(sequences), StringTable(self.pack())
         return Strings(self.input, names), token_ids(tokens, names, add=True), tokens.sequence_offsets()
 
+    def emptied(self) -> "Strings":
+        return Strings(self.input, StringTable())
+
 
 class Integers:
     """Distinct integers, numbered in the order given. The methods are those of `Strings`."""
@@ -79,6 +82,9 @@ class Integers:
         alphabet = type(self)(np.append(self._values, np.setdiff1d(present, self._values)))
         return alphabet, alphabet._numbers(values), offsets
 
+    def emptied(self) -> "Integers":
+        return Integers(self._values[:0])
+
     def _numbers(self, values: Ints) -> Ints:
         if self._table is not None and values.min(initial=0) >= 0:
             return self._table.take(values, mode="clip")
@@ -99,42 +105,25 @@ class Integers:
 Alphabet = Strings | Integers
 
 
-def read_alphabet(sequences: list[Any], input: Tokens | None = None) -> tuple[Alphabet, Ints, Ints]:
-    """The alphabet of training sequences, and what its `encode` makes of them."""
-    index = next((i for i, sequence in enumerate(sequences) if length_of(sequence)), None)
-    if index is None:
-        raise ValueError("there is nothing to train on: X has no sequences, or only empty ones")
-    item = sequences[index][0]
-    if isinstance(item, str):
-        return Strings(input or read_tokens(Tokens(), sequences, [], None).input, StringTable()).extended(
-            sequences
-        )
-    if not isinstance(item, int | np.integer | np.bool_) and not _is_column(sequences[index]):
-        raise WrongInput(
-            f"sequence {index}, position 0: an HMM's token is one str or integer, not {item!r:.60}. "
-            "For several features of a token, or real numbers, use a CRF"
-        )
-    return Integers(np.empty(0, np.int64)).extended(sequences)
+def alphabet_for(symbol: Symbol, input: Tokens | None = None) -> Alphabet:
+    """An empty alphabet for symbols like this one. Strings are words unless `input` says otherwise."""
+    if not isinstance(symbol, str):
+        return Integers(np.empty(0, np.int64))
+    return Strings(input or Tokens(), StringTable())
 
 
 def alphabet_of(symbols: list[Symbol]) -> Alphabet:
     """The alphabet that has these symbols in this order."""
+    if not symbols:
+        raise ValueError("there must be a symbol other than None")
     try:
-        alphabet = read_alphabet([symbols])[0]
+        input = read_tokens(Tokens(), [symbols], [], None).input if isinstance(symbols[0], str) else None
+        alphabet = alphabet_for(symbols[0], input).extended([symbols])[0]
     except ValueError as error:
         raise ValueError(f"symbols must be all str or all integers: {error}") from None
     if len(alphabet) < len(symbols):
         raise ValueError("symbols has the same symbol twice")
     return alphabet if isinstance(alphabet, Strings) else Integers(np.array(symbols, np.int64))
-
-
-def refuse_one_column(X: Any) -> None:
-    """hmmlearn's form of X would read as many sequences of one token."""
-    if isinstance(X, np.ndarray) and X.ndim == 2 and X.shape[0] > X.shape[1] == 1 and X.dtype != object:
-        raise WrongInput(
-            f"X is one column of {len(X)} symbols, but must be a list of sequences: "
-            "pass [X] for one sequence, or np.split(X, np.cumsum(lengths)[:-1]) for several"
-        )
 
 
 def _are_small(values: Ints) -> bool:

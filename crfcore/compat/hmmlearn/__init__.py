@@ -1,0 +1,1 @@
+"""A stand-in for hmmlearn: `from crfcore.compat.hmmlearn import hmm`."""
