@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from crfcore.io import conll, read_conll, read_conllu, text, write_conll, write_conllu
+from crfcore.io import formats, read_conll, read_conllu, text, write_conll, write_conllu
 from crfcore.io.corpus import Options
 
 CLEAN = "张 B-PER\n三 I-PER\n来 O\n\n北 B-LOC\n京 I-LOC\n\n"
@@ -59,8 +59,8 @@ def test_spellings_read_alike(saved, monkeypatch, spelling, block_bytes):
 @pytest.mark.parametrize("block_bytes", [1, 5, 23, 100])
 def test_streaming_keeps_sequences_and_their_lines(saved, monkeypatch, block_bytes):
     monkeypatch.setattr(text, "BLOCK_BYTES", block_bytes)
-    options = Options(labelled=False)
-    parts = list(conll.scan("data", options.blocks(saved(CLEAN * 10)), options))
+    options = Options(labelled=False, n_columns=1)
+    parts = list(formats.scan(saved(CLEAN * 10), "conll", options)[1])
     assert len(parts) > 3
     assert [x for part in parts for x in part.X] == X * 10
     assert [n for part in parts for n in part.lines] == [7 * i + k for i in range(10) for k in (1, 5)]

@@ -199,7 +199,7 @@ PIECES = [
 PIECES += ["{", "}", "[", "]", '"text":', '"tokens":', '"label":', "sentence_id", "word", "tag", "-DOCSTART-"]
 
 
-@pytest.mark.parametrize("format", sorted(set(formats.SCANNERS) - {"text"}))
+@pytest.mark.parametrize("format", sorted(set(formats.FORMATS) - {"text", "brat"}))
 @given(st.lists(st.sampled_from(PIECES), max_size=30).map("".join))
 def test_any_text_is_read_or_refused(tmp_path_factory, format, content):
     path = tmp_path_factory.getbasetemp() / "anything"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from crfcore.io import read_jsonl, write_jsonl
-from crfcore.io.tokens import split_words, starts_in
+from crfcore.io.tokens import splitter, starts_in
 
 TEXT = "张三在 北京"
 TAGS = ["B-PER", "I-PER", "O", "O", "B-LOC", "I-LOC"]
@@ -89,8 +89,8 @@ def test_rejected_and_unannotated_records_are_counted(saved):
         ('{"text": "a", ', "not valid JSON"),
         ("[" * 100_000, "nested too deeply|does not end"),
         ("3", "expected a JSON object"),
-        ({"text": TEXT, "label": {"PER": {"张三": [[0, 2]]}}}, "give '张三在', not the stored '张三'"),
-        ({"text": TEXT, "label": [{"start": 0, "end": 1, "label": "P", "text": "张三"}]}, "not the stored"),
+        ({"text": TEXT, "label": {"PER": {"张三": [[0, 3]]}}}, "give '张三在', not the stored '张三'"),
+        ({"text": TEXT, "label": [{"start": 0, "end": 4, "label": "P", "text": "张三"}]}, "not the stored"),
         ({"text": TEXT, "label": [[4, 7, "LOC"]]}, "outside the 6 characters"),
         ({"text": TEXT, "label": [[-2, 6, "LOC"]]}, "outside"),
         ({"text": TEXT, "label": [[0, 1.5, "LOC"]]}, "not a whole number"),
@@ -144,6 +144,6 @@ def test_writing_spans(tmp_path):
     ],
 )
 def test_words(text, words):
-    tokens = split_words(text)
+    tokens = splitter("words")(text)
     assert tokens == words.split()
     assert [text[s : s + len(t)] for s, t in zip(starts_in(text, tokens), tokens, strict=True)] == tokens

@@ -10,9 +10,10 @@ from crfcore.cli import arguments
 from crfcore.cli.data import input_of, read_labelled
 from crfcore.cli.retagging import change_scheme
 from crfcore.cli.streams import check_output
-from crfcore.io import jsonl, rewriting
+from crfcore.io import json_writer, rewriting
 from crfcore.io.corpus import Corpus, texts_of, tokens_of
 from crfcore.io.formats import format_by_extension
+from crfcore.io.json_records import Record
 from crfcore.io.segmented import is_segmentation, tags_of
 from crfcore.io.text import STANDARD_STREAM, write_text
 from crfcore.schemes import SCHEMES
@@ -22,9 +23,10 @@ WRITERS: dict[str, Any] = {
     "conllu": io.write_conllu,
     "csv": io.write_csv,
     "segmented": io.write_segmented,
+    "tagged": io.write_tagged,
     "crfsuite": io.write_crfsuite,
 }
-RECORDS = ("jsonl", "doccano")
+RECORDS = ("jsonl", *json_writer.TOOLS)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -47,7 +49,9 @@ def run(args: Namespace) -> None:
     output = args.target or args.output or STANDARD_STREAM
     check_output(output, args.data)
     source, corpus = read_labelled(args.data, args)
-    target = args.to or format_by_extension(output) or source
+    target = args.to or format_by_extension(output) or ("conll" if source == "brat" else source)
+    if target == "brat":
+        raise ValueError("brat's files are only read; choose another format with --to")
     if (input_of(corpus).name == "attributes") != (target == "crfsuite"):
         raise ValueError(
             f"crfsuite data holds attributes and other formats hold tokens: {source} cannot become {target}"
@@ -57,10 +61,14 @@ def run(args: Namespace) -> None:
 
     table = corpus.table
     if target in RECORDS:
-        write_text(output, _records(corpus, target), "utf-8")
-    elif table is not None and target == source and (args.feature_columns is None or source == "conllu"):
-        assert corpus.label_column is not None
-        rewriting.relabelled(table, corpus.label_column, corpus.y)
+        json_writer.write_records(output, _records(corpus, target), target)
+    elif (
+        table is not None
+        and target == source != "tagged"
+        and (args.feature_columns is None or source == "conllu")
+    ):
+        if corpus.label_column is not None:
+            rewriting.relabelled(table, corpus.label_column, corpus.y)
         if target == "csv":
             write_text(output, [rewriting.as_csv(table)], "utf-8-sig")
         else:
@@ -69,18 +77,19 @@ def run(args: Namespace) -> None:
         _write_anew(output, corpus, target)
 
 
-def _records(corpus: Corpus, target: str) -> Iterator[str]:
+def _records(corpus: Corpus, target: str) -> Iterator[Record]:
     """Where the source has records, each keeps the keys that the conversion does not replace."""
-    texts = texts_of(corpus) if target == "doccano" else None
-    for number, record in enumerate(jsonl.to_records(corpus.X, corpus.y, texts)):
-        if corpus.records is not None:
-            old = dict(corpus.records[number])
-            if texts is None and corpus.texts is None:
-                record = {corpus.label_key or "tags": record["tags"]}
-            else:
-                old.pop(corpus.label_key or "", None)
-            record = old | record
-        yield jsonl.dumps(record) + "\n"
+    texts = None if target == "jsonl" else texts_of(corpus)
+    for number, record in enumerate(json_writer.to_records(corpus.X, corpus.y, texts, target)):
+        if corpus.records is None:
+            yield record
+            continue
+        old, key = dict(corpus.records[number]), str(corpus.label_key)
+        if texts is None and corpus.texts is None and key in old:
+            yield old | {key: record["tags"]}
+        else:
+            old.pop(key.partition(".")[0], None)
+            yield json_writer.merged(old, record)
 
 
 def _write_anew(output: str, corpus: Corpus, target: str) -> None:
@@ -89,7 +98,9 @@ def _write_anew(output: str, corpus: Corpus, target: str) -> None:
     if not all(X):
         warnings.warn(f"left out {sum(not items for items in X)} empty sequence(s)", stacklevel=1)
         X, y = list(filter(None, X)), list(filter(None, y))
-    if target == "crfsuite":
+    if target == "tagged" and input_of(corpus).name == "columns":
+        extra["separator"] = "|"
+    elif target == "crfsuite":
         extra["sample_weight"] = corpus.weights
     elif target == "segmented" and not is_segmentation({label for labels in y for label in labels}):
         if input_of(corpus).name == "characters":

@@ -14,24 +14,27 @@ from crfcore.io import formats
 from crfcore.io.corpus import Corpus
 from crfcore.io.text import name_of
 from crfcore.schemes.grammar import split_tag
+from crfcore.text import Tokenizer
 
 
 def read_labelled(path: str, args: Namespace, **overrides: Any) -> tuple[str, Corpus]:
     """Read a file, say what was taken from it, and return its format and content."""
     options = reading_options(args, **overrides)
     format, corpus = formats.read(path, args.format, options)
-    say(f"{name_of(path)}: {corpus.taken}")
+    say(f"{name_of(path)}: {corpus.taken} ({corpus.dialect})")
     if options.tokens == "characters" and input_of(corpus).name in ("words", "columns"):
         split_into_characters(corpus, name_of(path))
         say(f"{name_of(path)}: the tokens were split into characters")
     return format, corpus
 
 
-def read_for(input: Input, labels: list[Any], path: str, args: Namespace) -> Corpus:
+def read_for(
+    input: Input, labels: list[Any], path: str, args: Namespace, tokenizer: Tokenizer | None = None
+) -> Corpus:
     """Labelled data for a model that has this input and these labels."""
     if input.name == "attributes" and args.format is None:
         args = Namespace(**vars(args) | {"format": "crfsuite"})
-    format, corpus = read_labelled(path, args, **options_for(input, labels, args.tokens))
+    format, corpus = read_labelled(path, args, **options_for(input, labels, args.tokens, tokenizer))
     check_format(input, format)
     if input.name == "words" and input_of(corpus).name == "characters" and sum(map(len, corpus.X)) >= 100:
         warnings.warn(f"the model takes words, but {name_of(path)} has characters", stacklevel=1)
@@ -73,7 +76,9 @@ def labels_of(corpus: Corpus) -> list[Any]:
     return list(dict.fromkeys(chain.from_iterable(corpus.y)))
 
 
-def options_for(input: Input, labels: list[Any], tokens: str | None) -> dict[str, Any]:
+def options_for(
+    input: Input, labels: list[Any], tokens: str | None, tokenizer: Tokenizer | None = None
+) -> dict[str, Any]:
     """The reading options that give data as a model takes it."""
     if input.name in ("matrix", "symbols"):
         raise ValueError("this model takes numbers, not text, so it can only be used from Python")
@@ -81,6 +86,7 @@ def options_for(input: Input, labels: list[Any], tokens: str | None) -> dict[str
         raise ValueError(f"this model takes {input.name}, so --tokens {tokens} does not apply")
     return {
         "tokens": "characters" if input.name == "characters" else tokens or "words",
+        "tokenizer": None if tokens else tokenizer,
         "n_columns": max(1, input.n_columns) if isinstance(input, Tokens) else 1,
         "known_labels": [str(label) for label in labels],
     }

@@ -4,6 +4,7 @@ import json
 import os
 import warnings
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 
 from crfcore import metrics
 from crfcore.cli import arguments
@@ -12,10 +13,11 @@ from crfcore.cli.data import read_for
 from crfcore.cli.scores import comparable, scores
 from crfcore.cli.streams import check_output
 from crfcore.io import crfsuite_model, formats
-from crfcore.io.columns import best_match, describe, index_of
+from crfcore.io.checks import settle_labels
+from crfcore.io.columns import describe, index_of
 from crfcore.io.corpus import Corpus, Sequences
-from crfcore.io.labels import check_tags, named
 from crfcore.io.model_file import MAGIC, read_model
+from crfcore.io.proposal.roles import best_matches
 from crfcore.io.text import STANDARD_STREAM, name_of, write_text
 from crfcore.schemes.detection import best_fitting, detect
 from crfcore.schemes.grammar import split_tag
@@ -99,7 +101,7 @@ def _read_predictions(path: str, args: Namespace) -> tuple[Corpus, Sequences]:
         gold: int | None = index_of(table, args.label_column)
     else:
         others = [index for index in range(table.width) if index != last]
-        gold = best_match(table, others, set(table.column(last)), share=0.05)
+        gold = max(best_matches(table, others, set(table.column(last)), share=0.05), default=None)
         if gold is None and last > 0 and all(map(split_tag, set(table.column(last - 1)))):
             gold = last - 1
     if gold is None or gold == last:
@@ -108,11 +110,11 @@ def _read_predictions(path: str, args: Namespace) -> tuple[Corpus, Sequences]:
             "--label-column, or name a model before the data"
         )
     say(f"{name}: gold labels from {describe(table, gold)}; predicted from {describe(table, last)}")
-    labels = named(table.column(gold), args.label_names, name, table.line)
-    if args.label_column is None:
-        for column in (labels, table.column(last)):
-            check_tags(column, name, table.line)
-    return Corpus(corpus.X, table.grouped(labels)), corpus.y
+    labelled = replace(corpus, y=table.grouped(table.column(gold)), label_column=gold)
+    for side in (labelled, corpus):
+        names = args.label_names if side is labelled else None
+        settle_labels(name, side, replace(options, label_column=args.label_column, label_names=names))
+    return labelled, corpus.y
 
 
 def _is_model(path: str) -> bool:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from crfcore.io.corpus import tokens_of
+from crfcore.io.rewriting import on_one_line
 from crfcore.io.tokens import starts_in
 from crfcore.schemes import to_spans
 
@@ -30,10 +31,21 @@ class Request(NamedTuple):
     spans: bool
     probabilities: bool
     nbest: int | None
+    #: As in crf_test: 1 adds to each label its marginal probability, and 2 also those of all labels.
+    marginals: int = 0
 
 
 def labellings(model: Any, X: list[Any], request: Request, n_jobs: int | None) -> list[list[Labelling]]:
     """The best labelling of each sequence, or the n best."""
+    if request.marginals:
+        ranked = model.predict_nbest(X, request.nbest or 1, n_jobs=n_jobs)
+        return [
+            [
+                Labelling(_with_marginals(path, table.tolist(), model.labels, request.marginals), (), p)
+                for path, p in paths
+            ]
+            for paths, table in zip(ranked, model.predict_proba(X, n_jobs=n_jobs), strict=True)
+        ]
     if request.nbest:
         return [
             [Labelling(path, _spans(path, request), probability) for path, probability in candidates]
@@ -53,6 +65,17 @@ def labellings(model: Any, X: list[Any], request: Request, n_jobs: int | None) -
             )
         ]
         for path, marginals in zip(paths, model.predict_proba(X, n_jobs=n_jobs), strict=True)
+    ]
+
+
+def _with_marginals(path: list[Any], rows: list[list[float]], labels: list[Any], level: int) -> list[str]:
+    """For each token, cells such as ``B/0.992465``, divided by tabs."""
+    names = on_one_line(list(map(str, labels)))
+    column = {label: n for n, label in enumerate(labels)}
+    others = sorted(range(len(labels)), key=names.__getitem__) if level == 2 else []
+    return [
+        "\t".join(f"{names[n]}/{row[n]:.6f}" for n in [column[label], *others])
+        for label, row in zip(path, rows, strict=True)
     ]
 
 

@@ -7,9 +7,10 @@ from typing import Any
 
 from crfcore.cli.console import visible
 from crfcore.cli.labellings import AnySpan, Labelling, Request, in_characters
-from crfcore.io import conllu, rewriting
+from crfcore.io import rewriting
 from crfcore.io.corpus import Corpus, texts_of, tokens_of
-from crfcore.io.jsonl import dumps
+from crfcore.io.json_writer import dumps
+from crfcore.io.proposal.roles import column_for
 from crfcore.io.table import DOCUMENT_START, Table
 from crfcore.io.writable import as_text
 
@@ -48,15 +49,18 @@ def words(corpus: Corpus, results: Results) -> Iterator[str]:
             yield f"{head}{' '.join(' '.join(pieces).split())}\n"
 
 
-def columns(corpus: Corpus, results: Results) -> Iterator[str]:
+def columns(corpus: Corpus, results: Results, request: Request) -> Iterator[str]:
     """The input's columns, then the label. Comments stay in their places."""
     table = corpus.table
     notes = {} if table is None else {n: _widened(table, lines) for n, lines in table.notes.items()}
     for number, (rows, candidates) in enumerate(zip(_input_rows(corpus), results, strict=True)):
         for rank, (labels, _, probability) in enumerate(candidates if rows else (), 1):
-            if probability is not None:
+            if request.nbest:
                 yield f"# rank = {rank}\n# probability = {probability:.{_DIGITS}g}\n"
-            names = rewriting.on_one_line(labels if isinstance(labels[0], str) else list(map(str, labels)))
+            elif probability is not None:
+                yield f"# {probability:.6f}\n"
+            names = labels if isinstance(labels[0], str) else list(map(str, labels))
+            names = names if request.marginals else rewriting.on_one_line(names)
             lines = list(map("\t".join, zip(rows, names, strict=True)))
             yield rewriting.with_notes(lines, notes.get(number, ()) if rank == 1 else ())
     yield rewriting.with_notes([], notes.get(len(results), ()))
@@ -101,7 +105,7 @@ class OwnFormat:
         if self.format == "csv":
             yield "\ufeff" * (not self.started) + rewriting.as_csv(table, not self.started, y)
         else:
-            self.column = self.column or conllu.column_for(table, self.labels)
+            self.column = self.column or column_for(table, self.labels)
             yield from rewriting.as_columns(rewriting.relabelled(table, self.column, y))
         self.started = True
 

@@ -1,10 +1,9 @@
 """The same entities in other tags: over characters, or in another scheme."""
 
 import warnings
-from itertools import accumulate
 
-from crfcore.io.corpus import Corpus, Sequences, tokens_of
-from crfcore.schemes import Grammar, convert, detect, from_spans, to_spans
+from crfcore.io.corpus import Corpus, Sequences
+from crfcore.schemes import Grammar, convert, detect, to_spans
 from crfcore.schemes.detection import describe_ill_formed
 from crfcore.schemes.flat import LabelIds
 from crfcore.schemes.spelling import Spelling, spelling_of
@@ -16,16 +15,11 @@ def spelling_in(y: Sequences) -> Spelling:
 
 def split_into_characters(corpus: Corpus, name: str) -> None:
     """Carry entities over from words to their characters."""
-    scheme = detect(corpus.y)
-    if scheme is None:
+    from crfcore.models.tokens import by_character
+
+    if detect(corpus.y) is None:
         raise ValueError(f"{name} has plain labels on words, which cannot be carried over to characters")
-    spelling = spelling_in(corpus.y)
-    for number, (items, tags) in enumerate(zip(corpus.X, corpus.y, strict=True)):
-        words = tokens_of(items)
-        starts = [0, *accumulate(map(len, words))]
-        spans = [(starts[span.start], starts[span.end], span.label) for span in to_spans(tags)]
-        corpus.X[number] = list("".join(words))
-        corpus.y[number] = from_spans(spans, starts[-1], scheme, spelling)
+    corpus.X, corpus.y = by_character(corpus.X, corpus.y)
     corpus.texts = corpus.table = corpus.records = None
 
 

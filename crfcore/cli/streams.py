@@ -5,16 +5,21 @@ import os
 import select
 import stat
 import sys
+from itertools import chain
 from typing import IO
 
 from crfcore.cli.console import silence
+from crfcore.io import brat
 from crfcore.io.atomic import descriptor_of
 from crfcore.io.text import STANDARD_STREAM, name_of, standard
 
 
 def check_output(output: str | None, *inputs: str | None) -> None:
     """Fail before the work, not after it, and never write over an input or into one."""
-    read = {path: _status(path, "stdin") for path in inputs if path is not None}
+    paths = [path for path in inputs if path is not None]
+    for annotations in chain.from_iterable(map(brat.documents, paths[:])):
+        paths += [str(annotations), str(annotations.with_suffix(".txt"))]
+    read = {path: _status(path, "stdin") for path in paths}
     if _input_at(_status(STANDARD_STREAM, "stderr"), read):
         silence(sys.stderr)  # even the refusal would land in the input
         raise ValueError("standard error is also an input")

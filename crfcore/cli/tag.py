@@ -1,7 +1,6 @@
 """``crfcore tag``"""
 
 import os
-import re
 import sys
 import warnings
 from argparse import ArgumentParser, Namespace
@@ -21,7 +20,7 @@ from crfcore.io.corpus import Corpus
 from crfcore.io.model_file import read_model
 from crfcore.io.segmented import is_segmentation
 from crfcore.io.text import BLOCK_BYTES, STANDARD_STREAM, name_of, write_text
-from crfcore.io.tokens import UNSPACED
+from crfcore.io.tokens import splitter
 from crfcore.schemes import marks_entities
 
 OUTPUTS = ("entities", "words", "columns", "jsonl", "highlight", "conllu", "csv")
@@ -42,6 +41,14 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", default=STANDARD_STREAM, metavar="FILE", help="default: standard output")
     add("--to", choices=OUTPUTS, help="what to write (default: by the model, the input and the output)")
     add("--nbest", type=arguments.positive, metavar="N", help="the N best labellings, with probabilities")
+    add(
+        "-v",
+        "--marginals",
+        type=int,
+        choices=(0, 1, 2),
+        default=0,
+        help="in columns, as crf_test's -v1 and -v2",
+    )
     arguments.add_jobs(parser)
     arguments.add_reading(parser, labelled=False)
 
@@ -62,19 +69,27 @@ def run(args: Namespace) -> None:
 
     terminal = args.output == STANDARD_STREAM and sys.stdout.isatty()
     has_entities = marks_entities(model.labels, model.scheme)
-    to = args.to or _default_output(args.output, format, model.labels, has_entities, terminal)
+    to = (
+        args.to
+        or ("columns" if args.marginals else None)
+        or _default_output(args.output, format, model.labels, has_entities, terminal)
+    )
     if kind == "attributes" and to not in ("columns", "jsonl"):
         raise ValueError(f"--to {to} needs tokens, and {args.model} takes attributes; use columns or jsonl")
     if to == "words" and not (has_entities and is_segmentation(model.labels)):
         raise ValueError(f"--to words needs a segmentation model, and {args.model} is not one")
     if to in _OWN_FORMATS and (to != format or args.nbest):
         raise ValueError(f"{to} is written only from {to} and without --nbest; use --to columns or jsonl")
+    if args.marginals and to != "columns":
+        raise ValueError("-v adds to the output columns; jsonl has probabilities without it")
     spans = to not in ("columns", *_OWN_FORMATS)
-    request = Request(has_entities, spans=spans, probabilities=to == "jsonl", nbest=args.nbest)
+    request = Request(
+        has_entities, spans=spans, probabilities=to == "jsonl", nbest=args.nbest, marginals=args.marginals
+    )
     render: dict[str, Callable[..., Iterable[str]]] = {
         "entities": outputs.entities,
         "words": outputs.words,
-        "columns": outputs.columns,
+        "columns": partial(outputs.columns, request=request),
         "conllu": outputs.OwnFormat("conllu", model.labels),
         "csv": outputs.OwnFormat("csv", model.labels),
         "jsonl": partial(outputs.jsonl, request=request),
@@ -83,10 +98,15 @@ def run(args: Namespace) -> None:
         ),
     }
 
+    # A string is a sequence of characters already.
+    split = str.strip if kind == "characters" else splitter(args.tokens or "words")
+
     def batches() -> Iterator[Corpus]:
         for number, corpus in enumerate(corpus for corpus in corpora if corpus.X or corpus.table is not None):
             if number == 0 and corpus.texts:
                 _check_text(name, corpus, model, format)
+            if corpus.raw:
+                corpus.X = list(map(split, corpus.X))
             yield corpus
 
     def predict(corpus: Corpus) -> tuple[Corpus, outputs.Results]:
@@ -140,11 +160,3 @@ def _check_text(name: str, corpus: Corpus, model: Any, format: str) -> None:
         warnings.warn(
             f"{name} was read as raw text, but looks like columns; add --format conll", stacklevel=1
         )
-    if model.input.name == "words":
-        unspaced = sum(len(f) == 1 and bool(re.search(f"[{UNSPACED}]{{5}}", f[0])) for f in lines)
-        if 2 * unspaced > len(lines):
-            warnings.warn(
-                f"this model takes words, but {name} has no spaces between them; segment the text first, or "
-                "train with --tokens characters",
-                stacklevel=1,
-            )

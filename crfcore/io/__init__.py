@@ -3,21 +3,30 @@
 A path that ends in ``.gz`` is gzipped, and ``"-"`` is standard input or output.
 """
 
-from crfcore.io.conll import read_conll, write_conll
-from crfcore.io.conllu import read_conllu, write_conllu
-from crfcore.io.crfsuite_data import read_crfsuite, write_crfsuite
-from crfcore.io.csv_table import read_csv, write_csv
-from crfcore.io.jsonl import read_jsonl, write_jsonl
-from crfcore.io.segmented import read_segmented, write_segmented
+from crfcore.io.crfsuite_writer import write_crfsuite
+from crfcore.io.json_writer import write_jsonl
+from crfcore.io.readers import (
+    read_brat,
+    read_conll,
+    read_conllu,
+    read_crfsuite,
+    read_csv,
+    read_jsonl,
+    read_segmented,
+    read_tagged,
+)
 from crfcore.io.vectors import read_vectors
+from crfcore.io.writers import write_conll, write_conllu, write_csv, write_segmented, write_tagged
 
 __all__ = [
+    "read_brat",
     "read_conll",
     "read_conllu",
     "read_crfsuite",
     "read_csv",
     "read_jsonl",
     "read_segmented",
+    "read_tagged",
     "read_vectors",
     "write_conll",
     "write_conllu",
@@ -25,4 +34,5 @@ __all__ = [
     "write_csv",
     "write_jsonl",
     "write_segmented",
+    "write_tagged",
 ]

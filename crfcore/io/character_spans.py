@@ -1,9 +1,12 @@
-"""Spans over characters, as annotation tools store them, turned into tags over tokens."""
+"""Spans as annotation tools store them, placed in their text and turned into tags over tokens."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
+from crfcore.io.dialect import Dialect, advice
+from crfcore.io.json_records import dig
 from crfcore.io.text import excerpt
 from crfcore.io.tokens import starts_in
 from crfcore.schemes import from_spans
@@ -12,77 +15,88 @@ OVERLAP = "span(s) overlapped a longer one and were left out"
 CUT = "span(s) cut a token and were widened to whole tokens"
 BLANK = "span(s) held no token and were left out"
 
-_START_KEYS = ("start", "start_offset", "start_char", "start_idx", "begin")
-_END_KEYS = ("end", "end_offset", "end_char", "end_idx")
-_LABEL_KEYS = ("label", "type", "labels", "tag", "entity_type", "entity_group", "entity")
-_MENTION_KEYS = ("text", "mention", "word", "span", "value", "entity")
 
-
-class CharacterSpan(NamedTuple):
+class Stored(NamedTuple):
     start: int
     end: int
     label: str
+    mention: str | None = None
 
 
-def parse_spans(stored: Any, text: str) -> list[CharacterSpan]:
-    """Spans in any of the dialects, each checked against the text."""
-    if isinstance(stored, dict):
-        return list(_by_label_and_mention(stored, text))
-    if not isinstance(stored, list):
-        raise ValueError(f"expected a list of spans, found {excerpt(stored)}")
-    spans = []
-    for span in stored:
-        if isinstance(span, list) and len(span) in (3, 4):
-            spans.append(_checked(text, *span))
-        elif isinstance(span, dict):
-            keys = [
-                next((key for key in ks if key in span), "") for ks in (_START_KEYS, _END_KEYS, _LABEL_KEYS)
+def stored_spans(value: Any, keys: Sequence[str]) -> Iterator[Stored]:
+    """Objects with these keys, lists in their order, or CLUENER's ``{type: {mention: [[start, end]]}}``."""
+    if isinstance(value, dict):
+        try:
+            value = [
+                [*pair, label, mention]
+                for label in value
+                for mention in value[label]
+                for pair in value[label][mention]
             ]
-            if not all(keys):
-                raise ValueError(f"a span needs a start, an end and a label: {excerpt(span)}")
-            start, end, label = (span[key] for key in keys)
-            mentions = (span[key] for key in _MENTION_KEYS if key not in keys and key in span)
-            label = label[0] if isinstance(label, list) and len(label) == 1 else label
-            spans.append(_checked(text, start, end, label, next(mentions, None)))
-        else:
-            raise ValueError(f"expected a span such as [start, end, label], found {excerpt(span)}")
-    return spans
-
-
-def _by_label_and_mention(stored: dict[str, Any], text: str) -> Iterable[CharacterSpan]:
-    """CLUENER's ``{label: {mention: [[first, last], ...]}}``, in which the ends are inclusive."""
-    for label, mentions in stored.items():
-        if not isinstance(mentions, dict) or not all(isinstance(p, list) for p in mentions.values()):
-            raise ValueError(f"expected {{mention: [[first, last]]}} under {excerpt(label)}")
-        for mention, places in mentions.items():
-            for place in places:
-                if not isinstance(place, list) or len(place) != 2:
-                    raise ValueError(f"expected [first, last] for {excerpt(mention)}, found {excerpt(place)}")
-                yield _checked(text, place[0], _offset(place[1]) + 1, label, mention)
+        except (TypeError, LookupError):
+            raise ValueError(
+                f"expected {{type: {{mention: [[first, last]]}}}}, found {excerpt(value)}"
+            ) from None
+    for span in value if isinstance(value, list) else [value]:
+        if isinstance(span, dict) and span.get("answer") in ("reject", "ignore"):
+            continue
+        parts = [dig(span, key) for key in keys] if isinstance(span, dict) else span
+        if not isinstance(parts, list) or len(parts) not in (3, 4) or None in parts[:2]:
+            raise ValueError(f"expected a span with {', '.join(keys[:3])}, found {excerpt(span)}")
+        start, end = _offset(parts[0]), _offset(parts[1])
+        mention = parts[-1] if min(len(parts), len(keys)) == 4 and isinstance(parts[-1], str) else None
+        for label in parts[2] if isinstance(parts[2], list) else [parts[2]]:
+            if type(label) not in (str, int) or not str(label).strip():
+                raise ValueError(f"the span from {start} to {end} has the label {excerpt(label)}")
+            yield Stored(start, end, str(label).strip(), mention)
 
 
 def _offset(value: Any) -> int:
-    if isinstance(value, str) and value.strip().isdecimal():
-        return int(value)
-    if type(value) is int or (type(value) is float and value.is_integer()):
+    if type(value) is int or (type(value) is float and value.is_integer()) or str(value).strip().isdecimal():
         return int(value)
     raise ValueError(f"the offset {excerpt(value)} is not a whole number")
 
 
-def _checked(text: str, start: Any, end: Any, label: Any, mention: Any = None) -> CharacterSpan:
-    start, end = _offset(start), _offset(end)
-    if type(label) not in (str, int) or not str(label).strip():
-        raise ValueError(f"the span from {start} to {end} has the label {excerpt(label)}")
-    if isinstance(mention, str) and text[start:end] != mention:
-        raise ValueError(
-            f"the offsets {start} to {end} give {excerpt(text[start:end])}, not the stored {excerpt(mention)}"
-        )
-    if not 0 <= start < end <= len(text):
-        raise ValueError(f"the span from {start} to {end} is empty or outside the {len(text)} characters")
-    return CharacterSpan(start, end, str(label).strip())
+def in_code_points(
+    spans: Iterable[Stored], text: str, tokens: Sequence[str], ends: str | None, unit: str | None
+) -> list[tuple[int, int]]:
+    """The bounds of each span under one reading of its offsets; -1 where they point at nothing."""
+    bounds = [(span.start, span.end + (ends == "inclusive")) for span in spans]
+    if unit == "utf-16":
+        units = accumulate((1 + (character > "\uffff") for character in text), initial=0)
+        starts = stops = {offset: index for index, offset in enumerate(units)}
+    elif unit == "tokens":
+        starts = dict(enumerate(starts_in(text, tokens)))
+        stops = {index + 1: start + len(tokens[index]) for index, start in starts.items()}
+    else:
+        return bounds
+    return [(starts.get(start, -1), stops.get(end, -1)) for start, end in bounds]
 
 
-def to_tags(text: str, tokens: Sequence[str], spans: Iterable[CharacterSpan]) -> tuple[list[str], list[str]]:
+def placed(spans: list[Stored], text: str, tokens: Sequence[str], dialect: Dialect) -> Iterator[Stored]:
+    """The spans with offsets that slice the text, each checked against it."""
+    bounds = in_code_points(spans, text, tokens, dialect.ends, dialect.offsets)
+    for span, (start, end) in zip(spans, bounds, strict=True):
+        where, found = f"the offsets {span.start} to {span.end}", text[start:end]
+        if start == end >= 0:
+            raise ValueError(f"{where} give nothing; for one character, add {advice('ends', 'inclusive')}")
+        if not 0 <= start < end <= len(text):
+            raise ValueError(f"{where} are outside the {len(text)} characters")
+        # Tools trim mentions, and Label Studio escapes their line breaks.
+        if span.mention not in (None, found) and _words(span.mention or "") != _words(found):
+            raise ValueError(
+                f"{where} give {excerpt(found)}, not the stored {excerpt(span.mention)}. To go by the "
+                f"offsets, add {advice('span_keys', list(dialect.span_keys or ())[:3])} and "
+                f"{advice('ends', dialect.ends)} and {advice('offsets', dialect.offsets)}"
+            )
+        yield Stored(start, end, span.label)
+
+
+def _words(mention: str) -> list[str]:
+    return mention.replace("\\n", " ").split()
+
+
+def to_tags(text: str, tokens: Sequence[str], spans: Iterable[Stored]) -> tuple[list[str], list[str]]:
     """BIO tags, and a remark for each span that could not be kept as it was."""
     starts = starts_in(text, tokens)
     ends = [start + len(token) for start, token in zip(starts, tokens, strict=True)]

@@ -1,15 +1,18 @@
 """What the readers are asked and what they give back."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence, Set
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Any
 
+from crfcore.io.dialect import Dialect
 from crfcore.io.table import Table
-from crfcore.io.text import Block, StrPath, name_of, read_blocks
+from crfcore.io.text import Block
 from crfcore.io.tokens import joined, starts_in
+from crfcore.text import Tokenizer
 
-Column = int | str
 Sequences = list[list[Any]]
 Blocks = Iterable[Block]
 
@@ -17,40 +20,30 @@ Blocks = Iterable[Block]
 MAX_STREAMED = 2_000_000
 
 
-@dataclass(frozen=True)
-class Options:
-    """How to read a file. Each format looks at the options that concern it."""
+@dataclass(frozen=True, kw_only=True)
+class Options(Dialect):
+    """A dialect, and what the data is for."""
 
-    encoding: str = "utf-8"
-    token_column: Column | None = None
-    label_column: Column | None = None
-    feature_columns: Sequence[Column] | None = None
-    sentence_column: Column | None = None
-    #: The labels that the numbers 0, 1, ... stand for.
-    label_names: Sequence[str] | None = None
-    #: How running text is split: a key of `tokens.SPLITTERS`, or None to go by its script.
-    tokens: str | None = None
-    #: With labels a file is one corpus. Without, it is streamed as many small ones.
     labelled: bool = True
-    #: The labels and the number of input columns of the model that the data is for.
+    #: A file with labels is one corpus unless it is streamed, as many small ones of `block_bytes`.
+    streamed: bool = False
+    block_bytes: int | None = None
+    #: Whether a table of nothing but numbers is taken to have no labels.
+    labels_optional: bool = False
+    #: The model's labels, its number of input columns, and which of those hold numbers.
     known_labels: Collection[str] = ()
     n_columns: int | None = None
+    numeric_inputs: Collection[int] = ()
+    #: The model's way to split text, where it is not the plain one for `tokens`.
+    tokenizer: Tokenizer | None = None
+    #: A template counts the columns as CRF++ does, and takes them all as text.
+    for_template: bool = False
     #: Predictions, unlike gold labels, may well be all alike.
     predictions: bool = False
-    #: How much of a streamed file makes one corpus.
-    block_bytes: int | None = None
-
-    def __post_init__(self) -> None:
-        for name in ("feature_columns", "label_names"):
-            if isinstance(value := getattr(self, name), str | Mapping | Set):
-                raise ValueError(f"{name} must be a list, in order, not a {type(value).__name__}")
 
     @property
     def stream_limit(self) -> int | None:
-        return None if self.labelled else MAX_STREAMED
-
-    def blocks(self, path: StrPath) -> Blocks:
-        return read_blocks(path, self.encoding, self.stream_limit, self.block_bytes)
+        return None if self.labelled and not self.streamed else MAX_STREAMED
 
 
 @dataclass
@@ -61,10 +54,13 @@ class Corpus:
     y: Sequences = field(default_factory=list)
     #: The line on which each sequence starts.
     lines: list[int] = field(default_factory=list)
-    #: Which columns or keys were taken, in words.
+    #: The dialect as options, and which columns or keys were taken, in words.
+    dialect: str = ""
     taken: str = ""
     #: The running text of each sequence, where the file has it.
     texts: list[str] | None = None
+    #: Whether X holds those texts, not yet split, as it does where they have no labels and no tokens.
+    raw: bool = False
     #: All columns, where the file has columns.
     table: Table | None = None
     label_column: int | None = None
@@ -73,13 +69,15 @@ class Corpus:
     label_key: str | None = None
     weights: list[float] | None = None
 
+    @property
+    def pair(self) -> tuple[Sequences, Sequences]:
+        return self.X, self.y
 
-def whole(path: StrPath, corpora: Iterable[Corpus]) -> Corpus:
-    """The one corpus of a labelled file."""
-    for corpus in corpora:
-        if any(corpus.X):
-            return corpus
-    raise ValueError(f"{name_of(path)}: no labelled tokens in this file")
+    def line_of(self, token: int) -> int:
+        """The line of a labelled token, counted through all sequences."""
+        if self.table is not None:
+            return self.table.line(token)
+        return self.lines[bisect_right(list(accumulate(map(len, self.y))), token)]
 
 
 def texts_of(corpus: Corpus) -> list[str]:
@@ -102,4 +100,6 @@ def _text(tokens: Sequence[str], stored: object) -> str:
 
 def tokens_of(sequence: Sequence[Any]) -> Sequence[str]:
     """The tokens of a sequence of tokens or of column rows."""
-    return [row[0] for row in sequence] if len(sequence) and not isinstance(sequence[0], str) else sequence
+    return (
+        [str(row[0]) for row in sequence] if len(sequence) and not isinstance(sequence[0], str) else sequence
+    )

@@ -1,23 +1,35 @@
-"""The formats by name, and which one a file is in."""
+"""From a file to its corpora: propose a dialect, parse by it, and check what comes out."""
 
+import gc
 import re
 from collections.abc import Iterator
-from itertools import chain
+from dataclasses import replace
+from itertools import chain, repeat
 from pathlib import PurePath
 
-from crfcore.io import conll, conllu, crfsuite_data, csv_table, jsonl, running_text, segmented
-from crfcore.io.corpus import Corpus, Options, whole
-from crfcore.io.text import StrPath, name_of
+from crfcore.io import (
+    brat,
+    columns,
+    conll,
+    conllu,
+    crfsuite_data,
+    csv_table,
+    json_records,
+    jsonl,
+    running_text,
+    segmented,
+    tagged,
+)
+from crfcore.io.checks import check_segmentation, settle_labels
+from crfcore.io.corpus import Blocks, Corpus, Options
+from crfcore.io.json_records import Records, as_records, dig
+from crfcore.io.proposal import propose
+from crfcore.io.proposal.layout import SAMPLE_CHARACTERS
+from crfcore.io.text import StrPath, fault, name_of, read_blocks
 
-SCANNERS = {
-    "conll": conll.scan,
-    "conllu": conllu.scan,
-    "jsonl": jsonl.scan,
-    "csv": csv_table.scan,
-    "segmented": segmented.scan,
-    "crfsuite": crfsuite_data.scan,
-    "text": running_text.scan,
-}
+_TABLES = {"conll": conll.tables, "conllu": conllu.tables, "csv": csv_table.tables, "tagged": tagged.tables}
+_CORPORA = {"segmented": segmented.scan, "crfsuite": crfsuite_data.scan, "text": running_text.scan}
+FORMATS = (*_TABLES, "jsonl", "brat", *_CORPORA)
 
 _EXTENSIONS = {
     "conll": "conll conll2000 conll2003 tsv iob iob1 iob2 bio bioes iobes bilou bmes bmeos",
@@ -26,9 +38,9 @@ _EXTENSIONS = {
     "csv": "csv",
     "segmented": "seg",
     "crfsuite": "crfsuite",
+    "brat": "ann",
 }
-_JSON = re.compile(r'[\s\[]*+(?:\{\s*"[^"\n]*"\s*:|(?<=\[)"[^\n]*",\s*\{)')
-_CONLLU_ROW = re.compile(r"^1(?:\t[^\t\n]+){5}\t(?:\d+|_)(?:\t[^\t\n]+){3}$", re.MULTILINE)
+_SEQUENCE_END = re.compile(r"\S[ \t]*\n[ \t]*\n")
 
 
 def format_by_extension(path: StrPath) -> str | None:
@@ -36,27 +48,82 @@ def format_by_extension(path: StrPath) -> str | None:
     return next((name for name, known in _EXTENSIONS.items() if extension in known.split()), None)
 
 
-def scan(path: StrPath, format: str | None, options: Options) -> tuple[str, Iterator[Corpus]]:
-    """The format of a file, and its corpora.
-
-    Without a known extension, an unlabelled file is raw text, and a labelled one goes by its start.
-    """
-    blocks = iter(options.blocks(path))
-    if format is None:
-        format = format_by_extension(path) or ("conll" if options.labelled else "text")
-        if format == "conll":
-            first = next(blocks, (1, "\n"))
-            blocks = chain([first], blocks)
-            if _JSON.match(first[1]):
-                format = "jsonl"
-            elif _CONLLU_ROW.search(first[1], 0, 10_000):
-                format = "conllu"
-            elif options.sentence_column is not None or csv_table.has_header(first[1]):
-                format = "csv"
-    return format, SCANNERS[format](name_of(path), blocks, options)
-
-
-def read(path: StrPath, format: str | None, options: Options) -> tuple[str, Corpus]:
+def read(path: StrPath, format: str | None, given: Options) -> tuple[str, Corpus]:
     """The format of a labelled file, and all of it."""
-    format, corpora = scan(path, format, options)
-    return format, whole(path, corpora)
+    collecting = gc.isenabled()
+    gc.disable()  # reading makes many lists and no cycles
+    try:
+        format, corpora = scan(path, format, given)
+        corpus = next(corpora, Corpus())
+    finally:
+        if collecting:
+            gc.enable()
+    if not any(corpus.X):
+        raise ValueError(f"{name_of(path)}: no labelled tokens in this file")
+    return format, corpus
+
+
+def scan(path: StrPath, format: str | None, given: Options) -> tuple[str, Iterator[Corpus]]:
+    """The format of a file, and its corpora. With no known extension, an unlabelled file is raw text."""
+    name = name_of(path)
+    if format is None:
+        format = format_by_extension(path) or (None if given.labelled else "text")
+        if format is None and brat.documents(path):
+            format = "brat"
+        elif format == "conll":  # such names are given to other tables too
+            format = None
+    options = replace(given, format=format)
+    blocks = read_blocks(path, options.encoding, options.stream_limit, options.block_bytes)
+    head, sample = [], ""
+    if format in (None, *_TABLES) or (format == "segmented" and options.labelled):
+        for block in blocks:
+            head.append(block)
+            sample += block[1]
+            # A pipe may hold no more than one sequence until that has been answered.
+            answerable = not options.labelled and (format == "tagged" or _SEQUENCE_END.search(sample))
+            if answerable or (options.stream_limit and len(sample) > SAMPLE_CHARACTERS):
+                break
+        options = propose(name, sample, options)
+    return str(options.format), _checked(name, _corpora(path, chain(head, blocks), options), given)
+
+
+def _corpora(path: StrPath, blocks: Blocks, options: Options) -> Iterator[tuple[Corpus, Options]]:
+    """The first part of a file settles the dialect for the rest."""
+    name, format = name_of(path), str(options.format)
+    if format in _CORPORA:
+        yield from zip(_CORPORA[format](name, blocks, options), repeat(options))
+        return
+    if format in _TABLES:
+        for number, table in enumerate(_TABLES[format](name, blocks, options)):
+            options = options if number else propose(name, table, options)
+            yield columns.select(table, options), options
+        return
+    batches = json_records.batches(name, blocks, options)
+    if format == "brat":
+        batches = filter(None, [brat.records(path, options.encoding)])
+        options = replace(options, label_column="entities", ends="exclusive", offsets="code-points")
+    for number, batch in enumerate(filter(None, batches)):
+        if number == 0 and options.records_key is None:
+            options = propose(name, batch, options)
+        if options.records_key is not None:
+            batch = _within(name, batch, options.records_key)
+            options = options if number else propose(name, batch, options)
+        yield jsonl.select(name, batch, options), options
+
+
+def _within(name: str, outer: Records, key: str) -> Records:
+    records = as_records(name, outer[0][0], dig([record for _, record in outer], key) or [])
+    if not records:
+        raise fault(name, outer[0][0], f"there are no records under {key!r}")
+    return records
+
+
+def _checked(name: str, corpora: Iterator[tuple[Corpus, Options]], given: Options) -> Iterator[Corpus]:
+    """The first corpus also says which dialect it was read by, as the options that would name it."""
+    for number, (corpus, options) in enumerate(corpora):
+        if number == 0:
+            check_segmentation(name, corpus, options)
+            corpus.dialect = options.as_options()
+        if given.labelled:
+            settle_labels(name, corpus, given, is_sample=number == 0)
+        yield corpus

@@ -1,82 +1,102 @@
-"""The records of a JSON or JSON Lines file, each with its line."""
+"""The records of a JSON or JSON Lines file, and the values in them."""
 
 import json
-import re
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from crfcore.io.corpus import Blocks
-from crfcore.io.text import excerpt, fault, numbered_lines
+from crfcore.io.corpus import Blocks, Options
+from crfcore.io.text import RecordNumber, excerpt, fault, numbered_lines
 
 Record = dict[str, Any]
 Records = list[tuple[int, Record]]
 
-_SPACE = re.compile(r"[\s\ufeff]*")
 
-
-def records_in(name: str, blocks: Blocks) -> Iterator[Records]:
-    """The records of each block. A file laid out over lines in another way is parsed whole."""
-    blocks, started = iter(blocks), False
+def batches(name: str, blocks: Blocks, options: Options) -> Iterator[Records]:
+    """The records of each block. A file whose first line is left open is one value, and is parsed whole."""
+    blocks = iter(blocks)
+    records: Records = []
+    started = False
     for block in blocks:
-        records: Records = []
         for number, line in numbered_lines(*block):
-            if line := line.lstrip("\ufeff").strip():
-                if not started and (line[-1] in "[{," or line.startswith("[{")):
-                    yield list(_document(name, block[0], "".join(text for _, text in chain([block], blocks))))
-                    return
-                started = True
-                records += _document(name, number, line)
+            if not (line := line.lstrip("\ufeff").strip()):
+                continue
+            if (
+                not started
+                and line.count("[") + line.count("{") > line.count("]") + line.count("}")
+                and line[-1] in "[{,:"
+            ):
+                yield as_records(
+                    name,
+                    block[0],
+                    _parsed(name, block[0], "".join(text for _, text in chain([block], blocks))),
+                )
+                return
+            records += as_records(name, number, _parsed(name, number, line), len(records))
+            started = True
+        if records and options.stream_limit:
+            yield records
+            records = []
+    if records:
         yield records
 
 
-def _document(name: str, number: int, text: str) -> Iterator[tuple[int, Record]]:
-    """The records among the JSON values of a text, and in an array of them, with their lines."""
-    position = counted = 0
-    in_array = False
-    line = number
-    while (position := _SPACE.match(text, position).end()) < len(text):  # type: ignore[union-attr]
-        line += text.count("\n", counted, position)
-        counted = position
-        if in_array and text[position] in ",]":
-            in_array = text[position] == ","
-            position += 1
-        elif not in_array and re.match(r"\[\s*[{\[\]]", text[position : position + 200]):
-            in_array = True
-            position += 1
-        else:
-            try:
-                value, position = _decode(text, position)
-            except json.JSONDecodeError as error:
-                problem = f"not valid JSON at column {error.colno}: {error.msg}"
-                raise fault(name, number + error.lineno - 1, problem) from None
-            except (RecursionError, ValueError):
-                raise fault(name, line, "the JSON is nested too deeply, or holds a huge number") from None
-            if isinstance(value, list) and len(value) == 2 and isinstance(value[1], dict):
-                value = {"text": value[0], **value[1]}  # spaCy's training pairs
-            if not isinstance(value, dict):
-                raise fault(name, line, f"expected a JSON object, found {excerpt(value)}")
-            yield line, value
-    if in_array:
-        raise fault(name, line, "the array that holds the records does not end")
+def as_records(name: str, line: int, value: object, before: int = 0) -> Records:
+    """A record, or those of an array."""
+    in_array = isinstance(value, list) and not _is_pair(value)
+    records: Records = []
+    for item in value if in_array else [value]:  # type: ignore[attr-defined]
+        number = RecordNumber(before + len(records) + 1) if in_array else line
+        record = {"text": item[0], **item[1]} if _is_pair(item) else item
+        if not isinstance(record, dict):
+            raise fault(name, number, f"expected a JSON object, found {excerpt(item)}")
+        records.append((number, record))
+    return records
+
+
+def dig(value: Any, path: str | None) -> Any:
+    """The value under a key, or a path such as ``data.text``, which goes through each item of a list."""
+    if isinstance(value, list):
+        found = [dig(item, path) for item in value if isinstance(item, dict)]
+        return [
+            each
+            for item in found
+            for each in (item if isinstance(item, list) else [item])
+            if each is not None
+        ] or None
+    if not isinstance(value, dict) or path is None:
+        return None
+    if path in value or "." not in path:
+        return value.get(path)
+    key, _, rest = path.partition(".")
+    return dig(value.get(key), rest)
+
+
+def _is_pair(value: object) -> bool:
+    """spaCy's training examples are ``[text, {"entities": ...}]``."""
+    return isinstance(value, list) and list(map(type, value)) == [str, dict]
+
+
+def _parsed(name: str, line: int, text: str) -> object:
+    try:
+        return _decode(text)
+    except json.JSONDecodeError as error:
+        raise fault(
+            name, line + error.lineno - 1, f"not valid JSON at column {error.colno}: {error.msg}"
+        ) from None
+    except (RecursionError, ValueError) as error:
+        raise fault(
+            name, line, "the JSON is nested too deeply" if isinstance(error, RecursionError) else str(error)
+        ) from None
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Record:
+    """JSON would drop the first value of a repeated key in silence."""
     record = dict(pairs)
-    return record if len(record) == len(pairs) else _merged(pairs)
-
-
-def _merged(pairs: list[tuple[str, Any]]) -> Record:
-    """A key that is given twice keeps both its lists, where JSON would drop the first in silence."""
-    record: Record = {}
-    for key, value in pairs:
-        earlier = record.get(key)
-        if isinstance(earlier, list) and isinstance(value, list) and earlier != value:
-            value = earlier + value
-        elif isinstance(earlier, dict) and isinstance(value, dict):
-            value = _merged([*earlier.items(), *value.items()])
-        record[key] = value
+    for key, value in pairs if len(record) < len(pairs) else ():
+        if record[key] != value:
+            raise ValueError(f"the key {excerpt(key)} has two values")
     return record
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_without_repeats).raw_decode
+_decode = json.JSONDecoder(object_pairs_hook=_without_repeats).decode

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from crfcore.io.corpus import Blocks, Corpus, Options
-from crfcore.io.tokens import splitter
 
 
 def scan(name: str, blocks: Blocks, options: Options) -> Iterator[Corpus]:
@@ -12,6 +11,4 @@ def scan(name: str, blocks: Blocks, options: Options) -> Iterator[Corpus]:
         raise ValueError(f"{name}: raw text has no labels")
     for number, block in blocks:
         texts = block[:-1].split("\n")
-        # A string is a sequence of characters already.
-        split = str.strip if options.tokens == "characters" else splitter(options.tokens or "words")
-        yield Corpus(list(map(split, texts)), lines=list(range(number, number + len(texts))), texts=texts)
+        yield Corpus(texts, lines=list(range(number, number + len(texts))), texts=texts, raw=True)

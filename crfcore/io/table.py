@@ -64,8 +64,8 @@ class Table:
         del self.cells[done * self.width :], self._run_rows[run:], self._run_lines[run:]
         return rest
 
-    def column(self, index: int) -> list[str]:
-        return self.cells[index :: self.width]
+    def column(self, index: int, rows: int | None = None) -> list[str]:
+        return self.cells[index : rows and rows * self.width : self.width]
 
     def grouped(self, values: list[T]) -> list[list[T]]:
         """One value a row, cut into sequences."""

@@ -36,8 +36,16 @@ def standard(name: str) -> TextIO:
     return stream
 
 
+class RecordNumber(int):
+    """What stands for the line of a record in a JSON array."""
+
+
+def place(line: int) -> str:
+    return f"{'record' if isinstance(line, RecordNumber) else 'line'} {line}"
+
+
 def fault(name: str, line: int, problem: str) -> ValueError:
-    return ValueError(f"{name}, line {line}: {problem}")
+    return ValueError(f"{name}, {place(line)}: {problem}")
 
 
 def excerpt(value: object, limit: int = 60) -> str:

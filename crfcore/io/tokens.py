@@ -6,50 +6,17 @@ from functools import cache
 from numbers import Number
 from typing import Any
 
+from crfcore.text import Tokenizer
+
 #: Scripts that put no spaces between words: Thai, Lao, Burmese, Khmer, kana and Han.
 UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 )
 
-# A word is made of whatever is not a space, punctuation or a symbol; \w would cut it at a combining mark.
-_LETTER = (
-    r"[^\s!-/:-@\[-^`{-~¡-©«-±´¶-¸»¿×÷،؛؟।॥\u2010-\u2027\u2030-\u205e\u20a0-\u20cf\u2190-\u2bff"
-    r"\u3001-\u3004\u3008-\u301f！-／：-＠［-｀｛-･\U0001f000-\U0001faff]"
-)
-_CLITIC = rf"(?i:n['’]t|['’](?:s|m|d|re|ve|ll))(?!{_LETTER})"
-_WORD = rf"""
-    (?!www\.)[A-Za-z]++(?=\s|\Z)                                # the common case
-  | (?:https?://|www\.)[^\s<>"]*[\w/]
-  | \w[\w.+-]{{0,63}}@\w+(?:[.-]\w+)+
-  | (?:[A-Za-z]\.){{2,}} | (?:Mrs?|Ms|Dr|Prof|St|Jr|Inc|Corp|Co|Ltd)\.(?=\s+\S)
-  | \d+(?:[.,:/]\d+)+
-  | {_CLITIC}
-  | [@\#]?{_LETTER}(?:(?!{_CLITIC})['’&-]?{_LETTER})*+
-  | \.{{2,}} | -{{2,}} | ``|'' | \S[\ufe0f\U0001f3fb-\U0001f3ff]?
-"""
-
 
 @cache
-def _word_pattern() -> re.Pattern[str]:
-    return re.compile(rf"\s*+({_WORD})", re.VERBOSE)
-
-
-def split_words(text: str) -> list[str]:
-    """Words as treebanks have them: punctuation stands alone, and so do ``'s`` and ``n't``."""
-    return _word_pattern().findall(text.rstrip())
-
-
-SPLITTERS: dict[str, Callable[[str], list[str]]] = {
-    "characters": list,
-    "words": split_words,
-    "whitespace": str.split,
-}
-
-
-def splitter(tokens: str) -> Callable[[str], list[str]]:
-    if tokens not in SPLITTERS:
-        raise ValueError(f"tokens must be one of {', '.join(SPLITTERS)}, not {tokens!r}")
-    return SPLITTERS[tokens]
+def splitter(kind: str) -> Callable[[str], list[str]]:
+    return Tokenizer.plain(kind).tokens
 
 
 def usual_tokens(texts: Iterable[str]) -> str:

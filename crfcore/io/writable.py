@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator
 from numbers import Integral
 from typing import Any
 
+from crfcore.features.inputs import Row
 from crfcore.io.corpus import Sequences
 from crfcore.io.text import excerpt
 
 # What a spreadsheet would run. Signed numbers and bare punctuation are harmless.
-_FORMULA = re.compile(r"""'*+"?[\t\r ]*+(?![+-][\d.,]+\Z)[=+\-@].*\w""", re.DOTALL)
+_FORMULA = re.compile(r"""'*+"?[\t\r ]*+(?![+-][\d.,]+(?:e[+-]?\d+)?\Z)[=+\-@].*\w""", re.DOTALL)
 
 
 def as_text(cell: str) -> str:
@@ -45,7 +46,8 @@ def rows_of(X: Iterable[Any], y: Iterable[Any]) -> Iterator[tuple[int, Sequences
         rows = []
         for position, (item, label) in enumerate(zip(items, labels, strict=True)):
             cells = [item] if isinstance(item, str | dict) or not isinstance(item, Iterable) else list(item)
-            if not cells or not all(isinstance(cell, str) for cell in cells):
+            allowed = (str, float) if isinstance(item, Row) else str
+            if not cells or not all(isinstance(cell, allowed) for cell in cells):
                 raise unwritable(number, position, f"{excerpt(item)} is not a token or a row of strings")
             width = width or len(cells)
             if len(cells) != width:
@@ -60,7 +62,7 @@ def line_rows(X: Iterable[Any], y: Iterable[Any]) -> Iterator[tuple[int, list[li
         if not rows:
             raise ValueError(f"sequence {number} is empty, which only JSON Lines can hold")
         for position, row in enumerate(rows):
-            row[-1] = str(row[-1])
+            row[:] = map(str, row)
             for cell in row:
                 if not cell or any(c in cell for c in "\t\n\r\0") or cell.strip(" ") not in (cell, ""):
                     raise unwritable(

@@ -1,0 +1,45 @@
+"""Columns of numbers."""
+
+import math
+import re
+
+from crfcore.io.dialect import advice
+from crfcore.io.table import Table
+from crfcore.io.text import excerpt, fault
+
+_MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "?", "-", "_"}
+is_number = re.compile(r"[+-]?(?:\d++[.,]?\d*+|[.,]\d++)(?:[eE][+-]?\d++)?", re.ASCII).fullmatch
+_is_grouped = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}").fullmatch
+
+
+def kind_of(cells: list[str]) -> type:
+    """`float` or `int`, by how the numbers are written, or `str`. `numbers` points out a few strays."""
+    given = [cell for cell in cells if cell.strip().lower() not in _MISSING]
+    found = list(filter(is_number, given))
+    if not found or len(found) < 0.9 * len(given):
+        return str
+    if not all(cell.lstrip("+-").isdecimal() for cell in found):
+        return float
+    return int if len(found) == len(given) else str
+
+
+def numbers(table: Table, index: int) -> list[float]:
+    """A column as floats, with NaN where a value is missing. A comma is a decimal mark."""
+    cells = table.column(index)
+    decimal_commas = any("," in cell and not _is_grouped(cell) for cell in cells)
+    values = []
+    for row, cell in enumerate(cells):
+        value = float(cell.replace(",", ".")) if is_number(cell) else math.nan
+        if "," in cell and is_number(cell) and not decimal_commas:
+            raise fault(
+                table.name,
+                table.line(row),
+                f"is the comma in {cell} a decimal mark? Write it with a point, or none",
+            )
+        if not math.isfinite(value) and cell.strip().lower() not in _MISSING:
+            remedy = f"if the column is text, add {advice('numeric_columns', [])}"
+            raise fault(
+                table.name, table.line(row), f"{excerpt(cell)} is not a number like the others; {remedy}"
+            )
+        values.append(value)
+    return values

@@ -1,0 +1,205 @@
+"""The format of a text, and how its lines divide into cells."""
+
+import csv
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from itertools import zip_longest
+from typing import Any
+
+from crfcore.io.checks import is_unsegmented
+from crfcore.io.columns import LABEL_NAMES, SENTENCE_NAMES, TOKEN_NAMES, find_named
+from crfcore.io.conll import METADATA, cells_of, in_quotes, is_spaced_label
+from crfcore.io.corpus import Options
+from crfcore.io.dialect import NONE, advice
+from crfcore.io.numbers import is_number, kind_of
+from crfcore.io.table import DOCUMENT_START
+from crfcore.io.text import excerpt
+from crfcore.schemes.spelling import split_tag
+
+SAMPLE_CHARACTERS = 1 << 15
+_FEW_LINES = 20
+_JSON = re.compile(r'[\s\[]*+(?:\{\s*"[^"\n]*"\s*:|(?<=\[)"[^\n]*",\s*\{)')
+_CONLLU_ROW = re.compile(r"^1(?:\t[^\t\n]+){5}\t(?:\d+|_)(?:\t[^\t\n]+){3}$", re.MULTILINE)
+_REMARK = re.compile(rf"\n(?!{METADATA})(# +\S.*)", re.MULTILINE)
+
+
+def propose_layout(name: str, text: str, given: Options) -> Options:
+    lines = text[: text.find("\n", SAMPLE_CHARACTERS) + 1 or None].split("\n")[:-1]
+    lines[: given.skip_lines or 0] = [""] * (given.skip_lines or 0)
+    filled = [line for line in lines if line.strip()]
+    tagged = _tagged(filled, given)
+    format = given.format
+    if format is None and _JSON.match(text):
+        format = "jsonl"
+    elif format is None and _CONLLU_ROW.search(text, 0, 10_000):
+        format = "conllu"
+    elif format is None and (given.sentence_column is not None or _csv(filled[:1], given).get("header")):
+        format = "csv"
+    format = format or ("tagged" if tagged else "conll")
+
+    parts: dict[str, Any] = {}
+    if format in ("conll", "segmented") and tagged and given.separator is None:
+        raise ValueError(
+            f"{name} is not {format} text: its words carry tags; read it with --format tagged (read_tagged)"
+        )
+    if format == "segmented" and given.labelled and filled:
+        if is_unsegmented(filled):
+            raise ValueError(f"{name} is not segmented text: no line has spaces between words")
+        if all(len(line.split()) > 1 and split_tag(line.split()[-1]) for line in filled):
+            raise ValueError(
+                f"{name} is not segmented text: each line ends in a tag; use --format conll (read_conll)"
+            )
+    elif format == "conll":
+        parts = _conll(filled, text, given)
+    elif format == "tagged":
+        parts = tagged or {"separator": "/"}
+    elif format == "csv" and not "".join(filled).strip(",;\t| "):
+        parts = {"separator": ","}
+    elif format == "csv" and not (parts := _csv(lines, given) or _numbers_csv(lines, given)):
+        raise ValueError(
+            f"{name}: no header has a {given.sentence_column or 'sentence_id'!r} column; the file starts "
+            f"{excerpt(filled[0].strip())}. Give the name or number of the sentence ids, as in "
+            f"{advice('sentence_column', 0)}, or {NONE} if blank lines divide the sentences"
+        )
+    return replace(
+        given, format=format, **{part: value for part, value in parts.items() if getattr(given, part) is None}
+    )
+
+
+def _tagged(lines: list[str], given: Options) -> dict[str, Any]:
+    items = [item for line in lines[:200] for item in line.split() if item.strip("[]=")][:1000]
+    for separator in [given.delimiter] if given.separator else "/|_":
+        found = [item for item in items if 0 < item.rfind(separator) < len(item) - 1]
+        if len(found) > 0.8 * len(items):
+            fields = Counter(item.count(separator) + 1 for item in found).most_common(1)[0][0]
+            return {"separator": separator, "width": fields if separator == "|" else 2}
+    return {}
+
+
+def _conll(lines: list[str], text: str, given: Options) -> dict[str, Any]:
+    """The separator and the number of columns are those that most lines agree on."""
+    data = [line for line in lines if not line.startswith(("#", DOCUMENT_START))]
+    lines = data or [line for line in lines if not re.match(METADATA, line)] or ["-"]
+    tabbed, spaced = ([cells_of(line, delimiter) for line in lines] for delimiter in "\t ")
+    (tab_width, tab_votes), (space_width, space_votes) = _usual_width(tabbed), _usual_width(spaced)
+    if tab_votes != space_votes:
+        tabs = tab_votes > space_votes or tab_width == space_width
+    else:  # either would do, unless tabs pad the columns or only join some of them
+        tabs = not all("" in row for row in tabbed) and (tab_width >= space_width or len(lines) < _FEW_LINES)
+    chosen = replace(given, separator=given.separator or ("tab" if tabs and tab_width > 1 else "space"))
+    rows = [cells_of(line, chosen.delimiter) for line in lines]
+    width = given.width or _usual_width(rows)[0]
+
+    # A type with spaces shows in its first word, which ends no row. Label Studio's may always have one.
+    outside = [row for row in rows if row[-1:] == ["O"]]
+    short = _usual_width(outside)[0] if outside and not given.width else width
+    longer = [row[short - 1 :] for row in rows if len(row) > short]
+    ends = {row[-1] for row in rows if len(row) == short}
+    exported = short == 4 and all(row[1:3] == ["-X-", "_"] for row in rows)
+    with_spaces = len(longer) > 1 and all(is_spaced_label(words) and words[0] not in ends for words in longer)
+    spaced_labels = chosen.delimiter == " " and bool(exported or with_spaces or given.spaced_labels)
+    width = short if spaced_labels else width
+
+    rows = [row for row in rows if len(row) == width] or [[""]]
+    ends = {row[-1] for row in rows if row != rows[0]}
+    labels = ends | {rows[0][-1], "#", *given.known_labels}
+    remarks = [
+        line.split()
+        for line in _REMARK.findall("\n" + text)
+        if len(cells_of(line, chosen.delimiter)) == width
+    ]
+    names = [name for name in LABEL_NAMES if name != "pos"] + [
+        "gold",
+        "pred",
+        "predicted",
+    ]  # `word POS` is a row
+    named = find_named(rows[0], TOKEN_NAMES) is not None and find_named(rows[0], names) is not None
+    above_numbers = (
+        len(rows) > 2
+        and not any(map(is_number, rows[0]))
+        and any(all(map(is_number, cells)) for cells in zip(*rows[1:], strict=True))
+    )
+    return {
+        "separator": chosen.separator,
+        "width": width,
+        "spaced_labels": spaced_labels,
+        "header": (named or above_numbers) and rows[0][-1] not in ends and not split_tag(rows[0][-1]),
+        "quoted": all(in_quotes(row[0]) and in_quotes(row[-1]) for row in rows[:100]),
+        "comments": sorted(
+            {
+                words[1]
+                for words in remarks
+                if len(words) > 1 and not (words[-1] in labels or words[-1].isupper() or split_tag(words[-1]))
+            }
+        ),
+    }
+
+
+def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
+    """The commonest number of cells, the first seen on a tie, and how many rows have it."""
+    return Counter(map(len, rows)).most_common(1)[0]
+
+
+def _csv(lines: list[str], given: Options) -> dict[str, Any]:
+    """The table starts at the first line that has the column of the sentence ids."""
+    wanted = given.sentence_column
+    for skip, line in enumerate(lines[: _FEW_LINES + (given.skip_lines or 0)]):
+        for separator in given.delimiter or sorted(",;\t|", key=line.count, reverse=True):
+            row = _csv_cells(line, separator)
+            if isinstance(wanted, int) or wanted == NONE:
+                column, found = wanted, len(row) > given.labelled + (wanted != NONE)
+            else:
+                column = find_named(row, SENTENCE_NAMES if wanted is None else [wanted])
+                found = column is not None and len(row) > 1
+            # A row of data holds its sentence's number; a header holds none.
+            named = (
+                find_named(row, TOKEN_NAMES) is not None
+                and find_named(row, SENTENCE_NAMES + LABEL_NAMES) is not None
+            )
+            header = (
+                named
+                or (not re.search(r"\d", line) and wanted != NONE)
+                or (wanted is None and not any(map(is_number, row)) and len(row) > 2)
+            )
+            if found and wanted != NONE:
+                return _table(skip, separator, row, header or not isinstance(wanted, int), column)
+            if found:
+                return _numbers_csv(lines, given) or _table(skip, separator, row, header, NONE)
+    return {}
+
+
+def _numbers_csv(lines: list[str], given: Options) -> dict[str, Any]:
+    """A table of measurements needs no sentence ids."""
+    last = next(line for line in reversed(lines) if line.strip(",;\t| "))
+    separator = given.delimiter or next((mark for mark in "\t;|" if mark in last), ",")
+    rows = [_csv_cells(line, separator) for line in lines[:100]]
+    skip, first = max(enumerate(rows), key=lambda pair: len(pair[1]))
+    kinds = [kind_of(list(cells)) for cells in zip_longest(*rows[skip + 1 :], fillvalue="")]
+    counts = kinds.count(int) > kinds.count(str) < 2  # but for one column of labels
+    if given.sentence_column not in (None, NONE) or not (float in kinds or counts):
+        return {}
+    while len(first) == 1 and len(rows) > skip + 1 and not any(map(is_number, rows[skip] + rows[skip + 1])):
+        skip += 1  # a title above a single column
+    return _table(skip, separator, first, not any(map(is_number, rows[skip])), NONE)
+
+
+def _table(skip: int, separator: str, row: list[str], header: bool, ids: int | str | None) -> dict[str, Any]:
+    separator = "tab" if separator == "\t" else separator
+    return {
+        "skip_lines": skip,
+        "separator": separator,
+        "width": len(row),
+        "header": header,
+        "sentence_column": ids,
+    }
+
+
+def _csv_cells(line: str, separator: str) -> list[str]:
+    cells = []
+    with suppress(csv.Error):
+        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells

@@ -1,0 +1,206 @@
+"""Which columns of a table are the token, its features and its label."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+from itertools import pairwise
+
+from crfcore.io.columns import DOCUMENT_NAMES, LABEL_NAMES, TOKEN_NAMES, describe, find_named, index_of
+from crfcore.io.conllu import FIELDS
+from crfcore.io.corpus import Options
+from crfcore.io.dialect import NONE, Column, advice
+from crfcore.io.numbers import kind_of
+from crfcore.io.table import Table
+from crfcore.io.text import excerpt, fault
+from crfcore.schemes import marks_entities
+from crfcore.schemes.spelling import split_tag
+
+UPOS, XPOS, DEPREL = map(FIELDS.index, ["upos", "xpos", "deprel"])
+_UNIVERSAL_TAG = re.compile("ADJ|ADP|ADV|AUX|[CS]CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PUNCT|SYM|VERB|X|_")
+_SAMPLE_ROWS = 1000
+_MAX_GUESSED = 3  # with more columns of text than this, plain labels are not assumed to be the last
+_FEW_ROWS = 5  # in fewer, a real feature may well not vary
+_PLACEHOLDERS = ("_", "-", "-X-")
+
+
+def propose_roles(table: Table, given: Options) -> Options:
+    """Follow what is given, then the header, then the content."""
+    token = _column(table, given.token_column, TOKEN_NAMES)
+    skipped = {_column(table, given.sentence_column, ()), find_named(table.header, DOCUMENT_NAMES)}
+    skipped |= {find_named(table.header, [name]) for name in ("time", "timestamp", "date") if token is None}
+    usable = [i for i in range(table.width) if i not in skipped and any(table.column(i, _SAMPLE_ROWS))]
+    if not usable:
+        raise fault(table.name, table.line(0), "the token is missing")
+    numbered = len(usable) > 1 + given.labelled and usable[0] != token and _counts_rows(table, usable[0])
+    free = usable[numbered:]
+    kinds = [kind_of(table.column(index, _SAMPLE_ROWS // 5)) for index in range(table.width)]
+    label = _label(table, [index for index in free if index != token], token is None, kinds, given)
+    if label is not None and label == token:
+        raise ValueError(f"{table.name}: {describe(table, label)} cannot be both tokens and labels")
+    if not set(free) - {label} and token is None:
+        raise ValueError(f"{table.name}: expected a token and a label on each line, found one column")
+
+    def inputs(columns: list[int], to_label: bool = True) -> list[int]:
+        rest = [index for index in columns if index != label]
+        first = token if token is not None else (rest or [index for index in free if index != label])[0]
+        if given.feature_columns is not None or given.format == "conllu":
+            return [first, *(index_of(table, column) for column in given.feature_columns or ())]
+        ends_at_label = to_label and label is not None and (kinds[first] is str or label > first)
+        return [
+            first,
+            *(index for index in rest if first < index and not (ends_at_label and index > (label or 0))),
+        ]
+
+    # A column that never varies says nothing, and one with the labels' own types would give them away.
+    kept = [
+        i
+        for i in free
+        if i == (free[0] if token is None else token) or i == label or not _says_nothing(table, i, label)
+    ]
+    everything = usable if given.format == "conll" else free
+    readings = [
+        inputs(kept),
+        inputs([i for i in free if table.cells[i] not in _PLACEHOLDERS]),
+        inputs(free),
+        inputs(everything),
+    ]
+    chosen = readings[-1] if given.for_template else readings[0]
+    if given.n_columns is not None:
+        if given.n_columns == 1 or not given.labelled:
+            readings += [inputs(columns, to_label=False)[: given.n_columns] for columns in (kept, free)]
+        chosen = next((reading for reading in [chosen, *readings] if len(reading) == given.n_columns), chosen)
+        if len(chosen) != given.n_columns:
+            problem = f"the model takes {given.n_columns} input column(s), but this gives {len(chosen)}"
+            raise ValueError(
+                f"{table.name}: {problem}; choose them with --token-column and --feature-columns"
+            )
+    if label in chosen[1:] and given.labelled:
+        raise ValueError(f"{table.name}: {describe(table, label or 0)} cannot be both features and labels")
+
+    numeric = given.numeric_columns
+    if numeric is None and (given.n_columns is not None or given.for_template):
+        numeric = [chosen[position] for position in given.numeric_inputs]
+    elif numeric is None:  # whole numbers beside words are more often codes than amounts
+        measured = (
+            token is None
+            and all(kinds[i] is not str for i in chosen)
+            and (len(chosen) > 1 or given.sentence_column == NONE)
+        )
+        numeric = [index for index in chosen if measured or (kinds[index] is float and index != token)]
+    return replace(
+        given,
+        token_column=chosen[0],
+        feature_columns=chosen[1:],
+        numeric_columns=numeric,
+        label_column=NONE if label is None else label,
+    )
+
+
+def best_matches(
+    table: Table, candidates: Iterable[int], labels: Collection[str], share: float = 0.5
+) -> list[int]:
+    """The columns most like these labels, among those where they fill over a share of the rows."""
+    meanings = _meanings(labels)
+    likeness = {}
+    for index in candidates if labels else ():
+        counts = Counter(table.column(index))
+        found = [
+            value
+            for value in counts
+            if value in labels or (len(counts) < 5000 and _meanings([value]) <= meanings)
+        ]
+        if sum(counts[value] for value in found) > share * len(table):
+            likeness[index] = len(set(found) - {"O"}) / len({*counts, *labels}), len(found) / len(counts)
+    return [index for index in likeness if likeness[index] == max(likeness.values())]
+
+
+def column_for(table: Table, labels: Collection[str]) -> int:
+    """Where a model's labels go in CoNLL-U: the column that holds such labels, or an empty one that suits."""
+    for match in best_matches(table, [UPOS, XPOS, DEPREL], labels):
+        return match
+    index = UPOS if all(map(_UNIVERSAL_TAG.fullmatch, labels)) else XPOS
+    if set(table.column(index)) != {"_"}:
+        raise ValueError(f"{table.name} has no column for the model's labels; add one with --to columns")
+    return index
+
+
+def _column(table: Table, column: Column | None, names: Iterable[str]) -> int | None:
+    if column is None:
+        return find_named(table.header, names)
+    return None if column == NONE else index_of(table, column)
+
+
+def _label(
+    table: Table, others: list[int], with_token: bool, kinds: list[type], given: Options
+) -> int | None:
+    """The labels among `others`, which hold the token too if `with_token`. Data to tag may have some."""
+    if given.label_column is not None:
+        return _column(table, given.label_column, ())
+    if given.format == "conllu":
+        filled = [index for index in (UPOS, XPOS) if set(table.column(index)) != {"_"}]
+        found = best_matches(table, [UPOS, XPOS, DEPREL], given.known_labels) + filled
+        if given.labelled and not found:
+            raise ValueError(f"{table.name}: UPOS and XPOS are empty; choose the labels with --label-column")
+        return next(iter(found), None)
+    spare = len(others) - with_token
+    matches = best_matches(table, others, given.known_labels) if spare else []
+    named = find_named(table.header, LABEL_NAMES + ["state", "class", "target"] * (float in kinds))
+    if not given.labelled:
+        surplus = spare >= (given.n_columns or 1) or marks_entities(list(given.known_labels))
+        return matches[-1] if matches and surplus else named if spare >= (given.n_columns or 1) else None
+    if len(matches) == 1 or named is not None:
+        return matches[0] if len(matches) == 1 else named
+    if given.labels_optional and all(kinds[index] is not str for index in others):
+        return None
+    discrete = [index for index in others if kinds[index] is not float]
+    if not spare and discrete == others:
+        line = f"line {table.line(0)} is {excerpt(' '.join(table.cells[: table.width]))}"
+        problem = f"expected a token and a label on each line, but {line}"
+        raise ValueError(f"{table.name}: {problem}; name another layout with --format or --separator")
+    candidates = matches or [index for index in others if _holds_tags(table, index)]
+    if len(candidates) == 1 or (not candidates and 0 < len(discrete) <= _MAX_GUESSED - (not with_token)):
+        return (candidates or discrete)[-1]
+    texts = [index for index in others if kinds[index] is str]
+    if not candidates and len(texts) == 1 and with_token:  # the one name among numbers
+        return texts[0]
+    candidates = candidates or others[-3:]
+    offered = " or ".join(describe(table, index) for index in candidates)
+    lacking = f"; if there are none, add {advice('label_column', NONE)}" * (not discrete)
+    raise ValueError(
+        f"{table.name}: which of the {table.width} columns holds the labels, {offered}? Choose as in "
+        f"{advice('label_column', candidates[-1])}{lacking}"
+    )
+
+
+def _meanings(labels: Iterable[str]) -> set[str]:
+    """Plain labels, and the types of tags."""
+    return {tag[1] if (tag := split_tag(label)) and tag[1] else label for label in labels}
+
+
+def _holds_tags(table: Table, index: int) -> bool:
+    """A few typing errors are let through, for the check on labels to point out."""
+    head = table.column(index, _SAMPLE_ROWS // 5)
+    if 10 * sum(split_tag(value) is not None for value in head) < 8 * len(head):
+        return False
+    counts = Counter(table.column(index))
+    tags = list(filter(split_tag, counts))
+    return 10 * sum(counts[tag] for tag in tags) >= 9 * len(table) and marks_entities(tags)
+
+
+def _says_nothing(table: Table, index: int, label: int | None) -> bool:
+    if len(set(table.column(index, _SAMPLE_ROWS))) == 1 and len(set(table.column(index))) == 1:
+        return len(table) >= _FEW_ROWS or table.cells[index] in _PLACEHOLDERS
+    if label is None or not _holds_tags(table, index):
+        return False
+    return bool(_meanings(set(table.column(index))) & _meanings(set(table.column(label))) - {"O", *"BIMELSU"})
+
+
+def _counts_rows(table: Table, index: int) -> bool:
+    """Whether a column goes up by one within sequences."""
+    values = table.column(index, _SAMPLE_ROWS)
+    if not all(value.isdecimal() and len(value) < 19 for value in values):
+        return False
+    starts = set(table.offsets[:_SAMPLE_ROWS])
+    steps = [int(b) - int(a) for row, (a, b) in enumerate(pairwise(values), 1) if row not in starts]
+    return 10 * steps.count(1) >= 9 * len(steps) if steps else values[0] in ("0", "1")
