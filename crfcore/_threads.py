@@ -1,15 +1,21 @@
 """A thread pool that lives for one call."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
 from numbers import Integral
+from threading import RLock
 from typing import TYPE_CHECKING, Self, TypeVar
 
 if TYPE_CHECKING:
     from concurrent.futures import ThreadPoolExecutor
 
+    from threadpoolctl import ThreadpoolController
+
 T = TypeVar("T")
 R = TypeVar("R")
+_blas_lock = RLock()
 
 
 def usable_cores() -> int:
@@ -24,6 +30,21 @@ def thread_count(n_jobs: int | None) -> int:
     if not isinstance(n_jobs, Integral) or n_jobs == 0:
         raise ValueError(f"n_jobs must be None or an integer other than 0, not {n_jobs!r}")
     return int(n_jobs) if n_jobs > 0 else max(1, usable_cores() + 1 + int(n_jobs))
+
+
+@cache
+def _blas() -> "ThreadpoolController":
+    import scipy.linalg  # noqa: F401  # it may bring a BLAS of its own
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """For NumPy's linear algebra, whose last bits would otherwise depend on the number of cores."""
+    with _blas_lock, _blas().limit(limits=1):
+        yield
 
 
 class Pool:

@@ -78,7 +78,7 @@ def test_few_transitions_of_any_size(kind, extreme, monkeypatch):
     steps[:] = np.abs(steps)
     steps[::5] = extreme
     loss = problem.likelihood()
-    assert all(part.order is not None for part in loss.shards)
+    assert all(part.expectation.order is not None for part in loss.shards)
     assert loss.kernels.suits_sparse(steps) == (-6 < extreme < 18)
     problem.check(loss, 1e-6)
     loss.use_float64()
@@ -89,7 +89,7 @@ def test_few_transitions_of_any_size(kind, extreme, monkeypatch):
 def test_the_sparse_kernel_leaves_a_long_sequence_that_would_have_idle_lanes(n, length, sparse):
     labels = (np.arange(n * length) % 300).reshape(n, length).tolist()
     found, layout = posed([[{"a": 1}] * length] * n, labels)
-    assert (shard.Shard(found.dataset, layout, np.float32).order is not None) == sparse
+    assert (shard.Shard(found.dataset, layout, np.float32).expectation.order is not None) == sparse
 
 
 def test_edge_designs_that_are_too_large_to_keep(monkeypatch):

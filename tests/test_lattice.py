@@ -105,20 +105,20 @@ def test_sparse_transitions(n_labels, share, spread, dtype):
     scores = rng.uniform(-3, 12, len(steps)).astype(dtype)
     assert kernels.suits_sparse(scores)
     sparse, table = kernels.SparseTransitions(n_labels, steps, scores), pad(emissions, dtype)
-    counts = np.zeros((1, n_labels, table.shape[1]))
+    counts = np.zeros(len(steps))
     log_z = sparse.forward_backward(table, offsets, np.argsort(-lengths).astype(np.int64), weights, counts)
 
     transitions, expected_counts = np.zeros((2, n_labels, n_labels))
     transitions.flat[steps] = scores
     tolerance = 1e-4 if dtype == np.float32 else 1e-9
-    assert_allclose(sparse.rounded_scores()[:, :n_labels], transitions, atol=tolerance)
+    assert_allclose(sparse.rounded_scores(), scores, atol=tolerance)
     for i in np.flatnonzero(lengths):
         tokens = slice(offsets[i], offsets[i + 1])
         expected = textbook(emissions[tokens].astype(float), transitions)
         assert_allclose(log_z[i], expected[0], atol=tolerance)
         assert_allclose(table[tokens, :n_labels], weights[i] * expected[1], atol=weights[i] * tolerance)
         expected_counts += weights[i] * expected[2]
-    assert_allclose(counts[0, :, :n_labels].flat[steps], expected_counts.flat[steps], tolerance, tolerance)
+    assert_allclose(counts, expected_counts.flat[steps], tolerance, tolerance)
     assert not log_z[lengths == 0].any()
     assert not table[:, n_labels:].any()
 

@@ -16,7 +16,9 @@ from crfcore.models.crf import curvature, likelihood, quasi_newton, settings
 from crfcore.models.crf.differences import differences
 from crfcore.models.crf.model import CRFModel
 from crfcore.optimize import history, lbfgs
+from crfcore.optimize.objective import Objective
 from crfcore.optimize.preconditioner import Preconditioner
+from crfcore.optimize.stopping import Options
 
 
 def random_rows(rng, n_rows, n_columns):
@@ -93,14 +95,16 @@ def test_the_steps_are_those_of_textbook_bfgs():
     assert len(made.places) == 12
 
     class Quadratic:
-        dtype, noise = np.float64, 0
+        dtype, noise, n_terms, total_weight, has_root = np.float64, 0, 1, 1, True
 
         def __call__(self, w):
             gradient = hessian @ (w[:size] - target)
             return gradient @ (w[:size] - target) / 2, np.append(gradient, [0, 0])
 
-    chosen = lbfgs.Settings.among(settings.DEFAULTS["lbfgs"] | {"c2": 0.1, "max_iterations": 7})
-    optimiser = lbfgs.LBFGS(Quadratic(), np.zeros(size), np.ones(size), chosen, Pool(1), lambda w: made)
+    chosen = Options.among(settings.DEFAULTS["lbfgs"] | {"c2": 0.1, "max_iterations": 7})
+    objective = Objective(Quadratic(), scale, np.ones(size), 0, 0.1)
+    objective.preconditioner = lambda x, active_only: made
+    optimiser = lbfgs.LBFGS(objective, np.zeros(size), chosen, Pool(1), n_plain=0)
     steps, points = zip(
         (0, np.zeros(size)), *((e["linesearch_step"], optimiser.w.copy()) for e in optimiser), strict=True
     )
@@ -128,7 +132,7 @@ def test_it_saves_iterations_where_features_overlap(c1, hidden, monkeypatch):
     monkeypatch.setattr(quasi_newton, "PLAIN_ITERATIONS", 10**6)
     plain = CRF(c1=c1, c2=0.1).fit(X, y)
     assert crf.n_iter_ < 0.7 * plain.n_iter_
-    assert crf.objective_ < plain.objective_ * (1 + 1e-6)
+    assert crf.objective_ < plain.objective_ * (1 + 1e-5)  # each stops by delta
     weights = np.array([*crf.state_features_.values(), *crf.transition_features_.values()])
     exact = -crf.log_probability(X, y).sum() + c1 * np.abs(weights).sum() + 0.1 * weights @ weights
     assert crf.objective_ == pytest.approx(exact, rel=1e-6)

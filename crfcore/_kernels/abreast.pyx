@@ -6,10 +6,12 @@ cdef struct wide:
     vec high
 
 
-cdef enum:
-    MOST_ABREAST = 16
+cdef extern from *:
+    enum:  # for the sizes of arrays
+        N_LANES "LANES"
+        ABREAST "(2 * LANES)"
 
-abreast = 2 * LANES
+abreast = ABREAST
 
 
 cdef inline wide both(vec low, vec high) noexcept nogil:
@@ -44,7 +46,7 @@ cdef inline real lane(const wide* x, Py_ssize_t s) noexcept nogil:
 
 cdef inline void transpose(wide* columns, real** rows, Py_ssize_t width, bint to_rows) noexcept nogil:
     # Copies between rows[s][j] and lane s of columns[j].
-    cdef vec[8] square
+    cdef vec[N_LANES] square
     cdef real* corner
     cdef real** some
     cdef Py_ssize_t half, block, i

@@ -5,8 +5,12 @@
 
 @cython.final
 cdef class Cholesky:
-    """D has sparse rows, in which a column may occur twice. `size` is its number of columns."""
+    """D has sparse rows, in which a column may occur twice. `size` is its number of columns.
 
+    Every exact pivot is at least 1. Where rounding has taken one well below that, the factor is not `sound`.
+    """
+
+    cdef readonly bint sound
     cdef Arena arena
     cdef Py_ssize_t size, width
     cdef real** rows  # of U, each stored from the vector that holds its diagonal, and 0 up to and on that
@@ -30,9 +34,9 @@ cdef class Cholesky:
                         i, j = min(columns[k], columns[m]), max(columns[k], columns[m])
                         self.rows[i][j] += values[k] * values[m] * (1 + (i == j))
                     self.rows[columns[k]][columns[k]] += values[k] * values[k]
-            self.factorise()
+            self.sound = self.factorise()
 
-    cdef void factorise(self) noexcept nogil:
+    cdef bint factorise(self) noexcept nogil:
         # U[i, i:] = (A[i, i:] - the sum over k < i of U[k, i] U[k, i:]) / U[i, i]
         # Rows are done LANES at a time, so that each earlier row is fetched once for all of them.
         cdef Py_ssize_t i, j, k, start = 0, end
@@ -42,13 +46,16 @@ cdef class Cholesky:
             for k in range(end):
                 row = self.rows[k]
                 if k >= start:
-                    self.diagonal[k] = sqrt(1 + max(row[k], <real>0))
+                    if not -0.25 < row[k] < INFINITY:
+                        return False
+                    self.diagonal[k] = sqrt(1 + row[k])
                     for j in range(start, self.width):
                         row[j] = row[j] / self.diagonal[k] if j > k else <real>0
                 for i in range(start, end):
                     if fabs(row[i]) > 1e-12:  # which also keeps subnormals away
                         add_row(self.rows[i] + start, row + start, -row[i], self.width - start)
             start = end
+        return True
 
     def solve(self, b):
         """A solution for each row of `b`."""

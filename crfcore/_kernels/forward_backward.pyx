@@ -23,6 +23,7 @@ cdef struct Workspace:
     real* marginals  # for a group, where they are to replace the emissions once found exact; or NULL
     real* padding  # added to a row of emissions, it hides the spare lanes
     double* pairs  # the sum over tokens of the outer products a[t - 1] v[t], by kind; or NULL
+    bint defers  # whether a sequence that is not exact is left to the caller
 
 
 cdef Workspace workspace_for(Py_ssize_t n_tokens, Transitions transitions, bint pairs, Arena arena) except *:
@@ -36,6 +37,7 @@ cdef Workspace workspace_for(Py_ssize_t n_tokens, Transitions transitions, bint 
     for j in range(width):
         work.padding[j] = 0 if j < transitions.n_labels else -INFINITY
     work.marginals = NULL
+    work.defers = False
     work.pairs = <double*>memset(arena.take(size), 0, size) if pairs else NULL
     return work
 
@@ -244,7 +246,7 @@ cdef int group_posteriors(
     const Lattice* lattice, Transitions transitions, const Group* group, const Workspace* work,
     const Posteriors* out,
 ) except -1 nogil:
-    # Transition counts are left in work.pairs, apart from those of sequences done in log space.
+    # Transition counts are left in work.pairs, apart from those of sequences that were not exact.
     cdef bint[ROWS] exact
     cdef Py_ssize_t s, j, width = lattice.width
     if out.marginals == NULL and transitions.smallest > 0 and is_thin(lattice, group):
@@ -259,6 +261,9 @@ cdef int group_posteriors(
     if out.counts != NULL:
         add_pairs(lattice, group, work, out.weights, exact)
     for s in range(group.size):
+        if not exact[s] and work.defers:
+            out.log_z[group.sequence[s]] = NAN
+            continue
         if not exact[s]:
             log_space_posteriors(
                 lattice, transitions, group.sequence[s], group.start[s], group.length[s], out,
@@ -283,7 +288,8 @@ def forward_backward(
     """Return each sequence's log Z, and fill in those of the Posteriors that are given.
 
     `counts` and `log_alpha` need `marginals`, which may be `emissions` itself. A sequence with no path has
-    log Z = -inf and marginals of 0.
+    log Z = -inf and marginals of 0. In float32, one that would need log space has log Z = NaN and adds no
+    counts, since the caller can do it far more quickly in float64.
     """
     cdef Arena arena = Arena()
     cdef Lattice lattice = lattice_of(emissions, transitions, kinds)
@@ -298,6 +304,7 @@ def forward_backward(
     out.weights = NULL if weights is None else <double*>&weights[0]
     if out.marginals == lattice.emissions:
         work.marginals = arena.reals(groups.most_tokens * lattice.width)
+    work.defers = sizeof(real) == 4
     cdef Group group
     with nogil:
         while next_group(&groups, &group):

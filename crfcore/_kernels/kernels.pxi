@@ -2,7 +2,7 @@
 # into each other. The `def` entry points trust their callers in this package for shapes and index ranges.
 
 cimport cython
-from libc.math cimport INFINITY, exp, fabs, log, sqrt
+from libc.math cimport INFINITY, NAN, exp, fabs, log, sqrt
 from libc.stdint cimport int32_t, int64_t, uint16_t
 from libc.stdlib cimport free, malloc, qsort, realloc
 from libc.string cimport memcpy, memset

@@ -46,7 +46,7 @@ cdef class MistakeDriven(OnlineLearner):
         if d:
             self.find_delta(first, length)
             for k in range(self.n_changes):
-                m -= self.w[self.delta[k].slot] * self.delta[k].value
+                m -= self.at(self.delta[k].slot)[0] * self.delta[k].value
             loss = self.loss(m, d, length)
             if learn:
                 self.update(loss, share)
@@ -98,7 +98,7 @@ cdef class MistakeDriven(OnlineLearner):
     cdef inline void add_delta(self, double factor) noexcept nogil:
         cdef Py_ssize_t k
         for k in range(self.n_changes):
-            self.w[self.delta[k].slot] += factor * self.delta[k].value
+            self.at(self.delta[k].slot)[0] += factor * self.delta[k].value
             if self.history is not None:
                 self.history[self.delta[k].slot] += self.clock * factor * self.delta[k].value
 
@@ -160,5 +160,5 @@ cdef class AROWLearner(MistakeDriven):
         cdef double alpha = share * loss / spread
         for k in range(self.n_changes):
             slot, value = self.delta[k].slot, self.delta[k].value
-            self.w[slot] += alpha * self.sigma[slot] * value
+            self.at(slot)[0] += alpha * self.sigma[slot] * value
             self.sigma[slot] = 1 / (1 / self.sigma[slot] + share * value * value / self.gamma)

@@ -4,11 +4,12 @@
 cdef class OnlineLearner:
     """Visits labelled sequences one at a time. `problem` is a crfcore.optimize.online.Problem.
 
-    All weights lie in one array of slots: a WeightTable's, then a padded matrix of transitions.
-    `places` has the slot of each weight of the model; the others stay 0, or -inf in the matrix's padding.
+    The weights change in place. Their slots are numbered through the WeightTable's, then through the padded
+    matrix of the Transitions. `places` has the slot of each weight of the model; the others stay 0, or -inf
+    in the matrix's padding.
     """
 
-    cdef object slots, places
+    cdef object places
     cdef Arena arena
     cdef object problem  # owns what the pointers below point to
     cdef const int64_t* offsets
@@ -18,7 +19,6 @@ cdef class OnlineLearner:
     cdef WeightTable states
     cdef Transitions transitions
     cdef Py_ssize_t n_slots, first_step, width, longest
-    cdef real* w  # the slots
     cdef double scale  # a state weight is its slot times this
     cdef real* exists  # 1 for a slot that holds a weight, else 0
     cdef real* emissions
@@ -39,40 +39,47 @@ cdef class OnlineLearner:
         self.lattice = Lattice(self.emissions, NULL, n_labels, width)
 
         self.states = WeightTable(*problem.state, np.zeros(len(problem.state[1])), width)
-        self.transitions = Transitions(np.zeros((1, n_labels, n_labels), dtype))
-        self.first_step = padded(self.states.n_slots)
-        self.n_slots = self.first_step + n_labels * width
-        self.slots = empty(1, self.n_slots)[0]
-        self.slots[:] = 0
-        self.slots[self.first_step:].reshape(n_labels, width)[:, n_labels:] = -INFINITY
-        cdef real[::1] slots = self.slots
-        self.w = self.states.weights = &slots[0]
-        self.transitions.scores, self.transitions.best = self.w + self.first_step, NULL  # no bounds hold
+        self.transitions = Transitions(np.zeros((1, n_labels, n_labels), dtype), changing=True)
+        self.first_step = self.states.n_slots
+        self.n_slots = self.first_step + self.transitions.size
 
         self.exists = self.arena.reals(self.n_slots)
         cdef real[::1] exists = <real[:self.n_slots]>self.exists
         for slot in range(self.n_slots):
-            exists[slot] = slot < self.states.n_slots and self.states.labels[slot] >= 0
+            exists[slot] = slot < self.first_step and self.states.labels[slot] >= 0
         mask = np.asarray(exists)
         mask[self.first_step + problem.steps // n_labels * width + problem.steps % n_labels] = 1
         self.places = np.flatnonzero(mask)
 
+    cdef inline real* at(self, Py_ssize_t slot) noexcept nogil:
+        if slot < self.first_step:
+            return self.states.weights + slot
+        return self.transitions.scores + (slot - self.first_step)
+
     def weights(self):
         """The model as it stands, in float64."""
-        weights = self.slots[self.places].astype(np.float64, copy=False)
+        weights = self.save()[0][self.places].astype(np.float64, copy=False)
         if self.scale != 1:
             weights[:len(self.problem.state[1])] *= self.scale
         return weights
 
     def set_weights(self, weights):
-        self.slots[:self.first_step] = 0  # an overflow leaves NaN even in spare slots
-        self.slots[self.places], self.scale = weights, 1
+        slots = self.save()[0]
+        slots[:self.first_step] = 0  # an overflow leaves NaN even in spare slots
+        slots[self.places] = weights
+        self.restore((slots, 1))
 
     def save(self):
-        return self.slots.copy(), self.scale
+        cdef real[::1] slots = np.empty(self.n_slots, dtype)
+        memcpy(&slots[0], self.states.weights, self.first_step * sizeof(real))
+        memcpy(&slots[self.first_step], self.transitions.scores, self.transitions.size * sizeof(real))
+        return slots.base, self.scale
 
     def restore(self, state):
-        self.slots[:], self.scale = state
+        cdef const real[::1] slots
+        slots, self.scale = state
+        memcpy(self.states.weights, &slots[0], self.first_step * sizeof(real))
+        memcpy(self.transitions.scores, &slots[self.first_step], self.transitions.size * sizeof(real))
 
     def run(self, const int64_t[::1] order, bint learn):
         """Visit sequences, none of them empty, and return the sum of their shares of the loss."""

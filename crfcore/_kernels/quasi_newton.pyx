@@ -9,10 +9,12 @@
 cdef enum:
     BLOCK = 2048
 
+block_size = BLOCK
+
 cpdef enum Sum:  # columns of `sums`
     SLOPE  # v . d, where v is the pseudo-gradient: the gradient, where c1 = 0
-    SQUARES  # trial . trial
-    ABSOLUTES  # |trial|
+    SQUARES  # trial . trial, where it is penalised
+    ABSOLUTES  # |trial|, likewise
     ACTIVE  # trial weights that are not 0
     CHANGE  # v . (trial - w)
     STEP_SQUARES  # (trial - w) . (trial - w)
@@ -47,23 +49,31 @@ cdef inline vec pseudo_gradient(vec g, vec w, real c1) noexcept nogil:
 
 @cython.final
 cdef class QuasiNewtonVectors:
-    """`history` has s and y of pair p in the rows 2p and 2p + 1."""
+    """`history` has s and y of pair p in the rows 2p and 2p + 1.
+
+    The penalties apply to the blocks that hold the first `n_penalised` variables.
+    """
 
     cdef readonly real[::1] w, trial
     cdef real[::1] gradient, trial_gradient, direction, scale
     cdef real[:, :, ::1] history
     cdef readonly double[:, ::1] sums
     cdef readonly Py_ssize_t n_blocks
+    cdef Py_ssize_t n_penalised
     cdef real c1, c2
 
-    def __init__(self, w, scale, Py_ssize_t n_pairs, double c1, double c2):
-        self.n_blocks, self.c1, self.c2 = len(w) // BLOCK + 1, c1, c2
+    def __init__(self, w, scale, Py_ssize_t n_pairs, double c1, double c2, Py_ssize_t n_penalised):
+        self.n_blocks = len(w) // BLOCK + 1
+        self.n_penalised, self.c1, self.c2 = n_penalised, c1, c2
         vectors = empty(6, self.n_blocks * BLOCK)
         vectors[:] = 0
         vectors[0, :len(w)], vectors[5, :len(w)], vectors[5, len(w):] = w, scale, 1
         self.w, self.trial, self.gradient, self.trial_gradient, self.direction, self.scale = vectors
         self.history = empty(2 * n_pairs * self.n_blocks, BLOCK).reshape(2 * n_pairs, self.n_blocks, BLOCK)
         self.sums = np.zeros((self.n_blocks, PRODUCTS + 4 * n_pairs))
+
+    cdef inline real penalty(self, real factor, Py_ssize_t block) noexcept nogil:
+        return factor if block * BLOCK < self.n_penalised else <real>0
 
     def combine(
         self, Py_ssize_t first, Py_ssize_t last, const double[::1] coefficients, real gamma,
@@ -73,8 +83,10 @@ cdef class QuasiNewtonVectors:
         cdef Py_ssize_t block, row, k, j, n = 0
         cdef vec v, d, slope
         cdef real* direction
+        cdef real c1
         with nogil:
             for block in range(first, last):
+                c1 = self.penalty(self.c1, block)
                 direction, slope = &self.direction[block * BLOCK], v_all(0)
                 fill_row(direction, 0, BLOCK)
                 while n < places.shape[0] and places[n] < (block + 1) * BLOCK:
@@ -88,10 +100,10 @@ cdef class QuasiNewtonVectors:
                     )
                 for k in range(BLOCK // LANES):
                     j = block * BLOCK + k * LANES
-                    v = pseudo_gradient(v_load(&self.gradient[j]), v_load(&self.w[j]), self.c1)
+                    v = pseudo_gradient(v_load(&self.gradient[j]), v_load(&self.w[j]), c1)
                     d = v_fma(v_mul(v, v_load(&self.scale[j])), v_all(gamma), v_load(&self.direction[j]))
                     d = v_mul(d, v_load(&self.scale[j]))
-                    if self.c1:  # a weight may leave 0 only downhill
+                    if c1:  # a weight may leave 0 only downhill
                         d = where_zero(v_load(&self.w[j]), along(d, v), d)
                     d = v_sub(v_all(0), d)
                     v_store(&self.direction[j], d)
@@ -102,23 +114,25 @@ cdef class QuasiNewtonVectors:
         """trial = w + size * direction. With c1, a weight that would cross 0 stops there."""
         cdef Py_ssize_t block, k, j
         cdef vec w, x, squares, absolutes, active, change, moved
+        cdef real c1
         with nogil:
             for block in range(first, last):
+                c1 = self.penalty(self.c1, block)
                 squares = absolutes = active = change = moved = v_all(0)
                 for k in range(BLOCK // LANES):
                     j = block * BLOCK + k * LANES
                     w = v_load(&self.w[j])
                     x = v_fma(v_all(size), v_load(&self.direction[j]), w)
-                    if self.c1:
+                    if c1:
                         x = where_zero(w, x, along(x, w))
                     v_store(&self.trial[j], x)
                     squares, absolutes = v_fma(x, x, squares), v_add(absolutes, v_abs(x))
                     active = v_add(active, v_keep(v_all(1), v_abs(x), v_all(0)))
                     x = v_sub(x, w)
-                    change = v_fma(pseudo_gradient(v_load(&self.gradient[j]), w, self.c1), x, change)
+                    change = v_fma(pseudo_gradient(v_load(&self.gradient[j]), w, c1), x, change)
                     moved = v_fma(x, x, moved)
-                self.sums[block, <int>SQUARES] = v_total(squares)
-                self.sums[block, <int>ABSOLUTES] = v_total(absolutes)
+                self.sums[block, <int>SQUARES] = self.penalty(v_total(squares), block)
+                self.sums[block, <int>ABSOLUTES] = self.penalty(v_total(absolutes), block)
                 self.sums[block, <int>ACTIVE] = v_total(active)
                 self.sums[block, <int>CHANGE] = v_total(change)
                 self.sums[block, <int>STEP_SQUARES] = v_total(moved)
@@ -129,28 +143,33 @@ cdef class QuasiNewtonVectors:
     ):
         """Given the loss's padded gradient at `trial`, write s and y into `pair`, and take the products."""
         cdef Py_ssize_t block, row, k, j
-        cdef vec g, v, x, scale, slope, squares
+        cdef vec g, v, x, d, scale, slope, squares
         cdef real[BLOCK] scaled_v
         cdef real* s
         cdef real* y
+        cdef real c1, c2
         with nogil:
             for block in range(first, last):
+                c1, c2 = self.penalty(self.c1, block), self.penalty(self.c2, block)
                 s, y = &self.history[2 * pair, block, 0], &self.history[2 * pair + 1, block, 0]
                 slope = squares = v_all(0)
                 for k in range(BLOCK // LANES):
                     j = block * BLOCK + k * LANES
                     x, scale = v_load(&self.trial[j]), v_load(&self.scale[j])
                     g = v_load(&loss_gradient[j]) if j < loss_gradient.shape[0] else v_all(0)
-                    g = v_fma(v_all(2 * self.c2), x, g)
-                    v = pseudo_gradient(g, x, self.c1)
+                    g = v_fma(v_all(2 * c2), x, g)
+                    v = pseudo_gradient(g, x, c1)
                     v_store(&self.trial_gradient[j], g)
+                    d = v_load(&self.direction[j])
+                    if c1:  # a weight that has stopped at 0 goes no further
+                        d = v_keep(d, v_abs(x), v_all(0))
                     x, g = v_sub(x, v_load(&self.w[j])), v_sub(g, v_load(&self.gradient[j]))
-                    if self.c1:  # the curvature of weights that stay at 0 would only mislead
+                    if c1:  # the curvature of weights that stay at 0 would only mislead
                         g = v_keep(g, v_abs(x), v_all(0))
                     v_store(s + k * LANES, v_div(x, scale))
                     v_store(y + k * LANES, v_mul(g, scale))
                     v_store(scaled_v + k * LANES, v_mul(v, scale))
-                    slope, squares = v_fma(v, v_load(&self.direction[j]), slope), v_fma(v, v, squares)
+                    slope, squares = v_fma(v, d, slope), v_fma(v, v, squares)
                 self.sums[block, <int>TRIAL_SLOPE] = v_total(slope)
                 self.sums[block, <int>GRADIENT_SQUARES] = v_total(squares)
                 for row in range(0, 2 * n_pairs, 2):
@@ -167,8 +186,19 @@ cdef class QuasiNewtonVectors:
         for k in range(places.shape[0]):
             j = places[k]
             out[0, k] = self.history[2 * pair + 1, j // BLOCK, j % BLOCK]
-            v = pseudo_gradient(v_all(self.gradient[j]), v_all(self.w[j]), self.c1)
+            v = pseudo_gradient(v_all(self.gradient[j]), v_all(self.w[j]), self.penalty(self.c1, j // BLOCK))
             out[1, k] = self.scale[j] * v_largest(v)
+        return out.base
+
+    def slopes(self):
+        """v at w."""
+        cdef real[::1] out = np.empty(self.w.shape[0], dtype)
+        cdef Py_ssize_t k, j
+        cdef real c1
+        for k in range(self.w.shape[0] // LANES):
+            j = k * LANES
+            c1 = self.penalty(self.c1, j // BLOCK)
+            v_store(&out[j], pseudo_gradient(v_load(&self.gradient[j]), v_load(&self.w[j]), c1))
         return out.base
 
     def accept(self):

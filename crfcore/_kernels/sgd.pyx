@@ -45,7 +45,7 @@ cdef class SGDLearner(OnlineLearner):
         group_posteriors(&self.lattice, self.transitions, &self.group, &self.work, &out)
         for t in range(length):
             score += self.emissions[t * self.width + gold[t]]
-            score += self.w[self.step_slot(gold, t)] if t else 0
+            score += self.at(self.step_slot(gold, t))[0] if t else 0
         if learn:
             self.descend_states(first, length, share * self.eta / self.scale)
             self.descend_transitions(gold, length, share * self.eta)
@@ -53,19 +53,21 @@ cdef class SGDLearner(OnlineLearner):
 
     cdef void shrink(self, double factor) noexcept nogil:
         cdef real* scores = self.transitions.scores
+        cdef real* weights = self.states.weights
         cdef Py_ssize_t k
         for k in range(self.steps.shape[0]):
             scores[self.steps[k]] *= factor
         self.scale *= factor
         if not 1e-6 < self.scale <= 1:
-            scale_row(self.w, self.scale, self.first_step)
+            for k in range(self.first_step):
+                weights[k] *= self.scale
             self.scale = 1
 
     cdef void descend_states(self, Py_ssize_t first, Py_ssize_t length, double rate) noexcept nogil:
         cdef const int64_t* offsets = self.states.offsets
         cdef const int32_t* labels = self.states.labels
         cdef const real* exists = self.exists
-        cdef real* w = self.w
+        cdef real* w = self.states.weights
         cdef real* residual = self.out.marginals
         cdef SparseRows rows = self.rows
         cdef Py_ssize_t t, k, j, slot, start, end, width = self.width

@@ -56,6 +56,7 @@ typedef BY_PRECISION(__m128, __m128d) vec;
 #define v_sub OP(sub)
 #define v_mul OP(mul)
 #define v_div OP(div)
+#define v_sqrt OP(sqrt)
 #define v_max OP(max)
 #define prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
 #ifdef CRFCORE_FLOAT32
@@ -78,6 +79,7 @@ typedef BY_PRECISION(float32x4_t, float64x2_t) vec;
 #define v_sub(a, b) OP(vsubq)(a, b)
 #define v_mul(a, b) OP(vmulq)(a, b)
 #define v_div(a, b) OP(vdivq)(a, b)
+#define v_sqrt(x) OP(vsqrtq)(x)
 #define v_max(a, b) OP(vmaxq)(a, b)
 #define v_fma(a, b, c) OP(vfmaq)(c, a, b)
 #define v_keep(y, x, limit) OP(vbslq)(OP(vcgtq)(x, limit), y, v_all(0))
@@ -116,7 +118,7 @@ static CYTHON_INLINE void v_transpose(vec *x) {
         x[i + 4] = OP(permute2f128)(z[i], z[i + 4], 0x31);
     }
 #else
-    real before[16], after[16];
+    real before[LANES * LANES], after[LANES * LANES];
     for (i = 0; i < LANES; i++) v_store(before + i * LANES, x[i]);
     for (i = 0; i < LANES * LANES; i++) after[i] = before[i % LANES * LANES + i / LANES];
     for (i = 0; i < LANES; i++) x[i] = v_load(after + i * LANES);

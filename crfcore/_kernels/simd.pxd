@@ -11,6 +11,7 @@ cdef extern from "simd.h" nogil:
     vec v_sub(vec a, vec b)
     vec v_mul(vec a, vec b)
     vec v_div(vec a, vec b)
+    vec v_sqrt(vec x)
     vec v_max(vec a, vec b)
     vec v_fma(vec a, vec b, vec c)  # a * b + c
     vec v_keep(vec y, vec x, vec limit)  # y where x > limit, else 0

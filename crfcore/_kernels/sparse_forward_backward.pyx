@@ -8,10 +8,10 @@
 # Those terms have no order that vectors could use, so each lane takes a sequence of its own.
 #
 # It needs no FLOOR and no log space, because it takes only scores within a range of WIDEST. A label that
-# SPARSE_CUTOFF drops then has a marginal under exp(SPARSE_CUTOFF + 2 WIDEST), which is under TOLERANCE.
+# SPARSE_CUTOFF drops then has a marginal under exp(SPARSE_CUTOFF + 2 WIDEST), which is negligible.
 
-cdef real WIDEST = 18
-cdef real LOWEST = -6  # below this score, 1 + S would cancel
+cdef real WIDEST = BY_PRECISION(18, 60)
+cdef real LOWEST = BY_PRECISION(-6, -12)  # below this score, 1 + S would cancel
 cdef real SPARSE_CUTOFF = BY_PRECISION(-55, -250)
 
 
@@ -22,9 +22,9 @@ cdef struct Step:
 
 cdef struct Abreast:
     # Sequences that step through time together, longest first. Spare lanes have length 0.
-    real* rows[MOST_ABREAST]  # each one's emissions, which its marginals replace
-    Py_ssize_t[MOST_ABREAST] length
-    real[MOST_ABREAST] weight
+    real* rows[ABREAST]  # each one's emissions, which its marginals replace
+    Py_ssize_t[ABREAST] length
+    real[ABREAST] weight
     Py_ssize_t width
     wide* a  # by (t, label), after a row of zeros; the backward pass turns it into marginals
     wide* e  # by (t, label): e[t] * r[t - 1]; the backward pass turns it into v
@@ -35,10 +35,10 @@ cdef struct Abreast:
 
 
 cdef inline void exchange(const Abreast* group, Py_ssize_t t, wide* columns, bint to_rows) noexcept nogil:
-    cdef real* rows[MOST_ABREAST]
+    cdef real* rows[ABREAST]
     cdef real* spare = group.spare + to_rows * group.width
     cdef Py_ssize_t s
-    for s in range(2 * LANES):
+    for s in range(ABREAST):
         rows[s] = group.rows[s] + t * group.width if t < group.length[s] else spare
     transpose(columns, rows, group.width, to_rows)
 
@@ -67,7 +67,6 @@ cdef class SparseTransitions:
 
     cdef Arena arena
     cdef Py_ssize_t n_labels, n_steps
-    cdef const int64_t[::1] cells  # of the steps in a padded matrix
     cdef const real[::1] excess
     cdef Step* leaving  # by the label that they leave
     cdef Step* entering
@@ -79,7 +78,7 @@ cdef class SparseTransitions:
         cdef const int64_t[::1] order = np.argsort(targets, kind="stable").astype(np.int64)
         cdef Py_ssize_t k
         self.arena, self.n_labels, self.n_steps = Arena(), n_labels, len(steps)
-        self.cells, self.excess = sources * padded(n_labels) + targets, np.expm1(scores, dtype=dtype)
+        self.excess = np.expm1(scores, dtype=dtype)
         self.leaving_ends = np.bincount(sources, minlength=n_labels).cumsum(dtype=np.int64)
         self.entering_ends = np.bincount(targets, minlength=n_labels).cumsum(dtype=np.int64)
         self.leaving = <Step*>self.arena.take(2 * self.n_steps * sizeof(Step))
@@ -89,10 +88,8 @@ cdef class SparseTransitions:
             self.entering[k] = Step(i[order[k]], self.excess[order[k]])
 
     def rounded_scores(self):
-        """As for Transitions."""
-        matrix = np.zeros((self.n_labels, padded(self.n_labels)))
-        matrix.reshape(-1)[self.cells.base] = np.log1p(self.excess.base, dtype=np.float64)
-        return matrix
+        """As for Transitions, but by step."""
+        return np.log1p(self.excess.base, dtype=np.float64)
 
     cdef void forward(self, const Abreast* group) noexcept nogil:
         cdef Py_ssize_t t, j, k, width = group.width
@@ -121,7 +118,7 @@ cdef class SparseTransitions:
         cdef Py_ssize_t t, i, k, s, width = group.width
         cdef const Step* steps = self.leaving
         cdef const int64_t* ends = &self.leaving_ends[0]
-        cdef real[MOST_ABREAST] ending
+        cdef real[ABREAST] ending
         cdef wide b, v, own, after, total = w_all(0), least = w_mul(w_load(group.weight), w_all(TOLERANCE))
         cdef vec* pairs = group.pairs
         cdef wide* a
@@ -129,7 +126,7 @@ cdef class SparseTransitions:
         memset(group.e + group.length[0] * width, 0, width * sizeof(wide))
         for t in range(group.length[0] - 1, -1, -1):
             a, e = group.a + t * width, group.e + t * width
-            for s in range(2 * LANES):
+            for s in range(ABREAST):
                 ending[s] = group.weight[s] * (group.length[s] == t + 1)
             after, total, k = w_fma(w_load(ending), group.r[t], total), w_all(0), 0
             for i in range(self.n_labels):
@@ -146,7 +143,7 @@ cdef class SparseTransitions:
 
     def forward_backward(
         self, real[:, ::1] table, const int64_t[::1] offsets, const int64_t[::1] order,
-        const double[::1] weights, double[:, :, ::1] counts,
+        const double[::1] weights, double[::1] counts,
     ):
         """Replace the emissions in `table` by marginals, add the steps' expected counts, and return log Z.
 
@@ -167,8 +164,8 @@ cdef class SparseTransitions:
             group.a += width
             fill_row(group.spare, 0, width)
             while first < order.shape[0]:
-                n = min(2 * LANES, order.shape[0] - first)
-                for s in range(2 * LANES):
+                n = min(<Py_ssize_t>ABREAST, order.shape[0] - first)
+                for s in range(ABREAST):
                     k = order[first + min(s, n - 1)]
                     group.rows[s] = &table[offsets[k], 0]
                     group.length[s] = offsets[k + 1] - offsets[k] if s < n else 0
@@ -177,7 +174,7 @@ cdef class SparseTransitions:
                 self.forward(&group)
                 self.backward(&group)
                 for k in range(self.n_steps):
-                    (&counts[0, 0, 0])[self.cells[k]] += v_total(group.pairs[k]) * (1.0 + self.excess[k])
+                    counts[k] += v_total(group.pairs[k]) * (1.0 + self.excess[k])
                 for s in range(n):
                     for t in range(group.length[s]):
                         log_z[order[first + s]] += lane(group.maxima + t, s)

@@ -6,12 +6,16 @@ cdef real FLOOR = BY_PRECISION(1e-18, 1e-150)
 cdef real CUTOFF = BY_PRECISION(-42.2, -346.2)
 
 cdef enum:
-    MANY_LABELS = 20  # three vectors or more, as pruned_step needs
+    MANY_LABELS = 20  # with fewer, Viterbi gains nothing by pruning
+    PRUNED_TILE = 3  # the vectors that pruned_step takes at a time
 
 
 @cython.final
 cdef class Transitions:
-    """One or more L x L matrices of scores (from, to). Where there are several, each token picks one."""
+    """One or more L x L matrices of scores (from, to). Where there are several, each token picks one.
+
+    An owner that will change `scores` in place says so by `changing`, and calls `exponentiate` afterwards.
+    """
 
     cdef readonly Py_ssize_t n_kinds, n_labels, width
     cdef readonly object matrices  # as given
@@ -25,7 +29,7 @@ cdef class Transitions:
     cdef real* best  # each row's largest and smallest score, where they can spare Viterbi work; else NULL
     cdef real* worst
 
-    def __init__(self, matrices):
+    def __init__(self, matrices, bint changing=False):
         cdef const real[:, :, :] scores = matrices
         cdef Py_ssize_t kind, i, j, cells, n_labels = scores.shape[1]
         self.matrices = matrices
@@ -44,7 +48,9 @@ cdef class Transitions:
                     for j in range(n_labels):
                         self.scores[kind * self.size + i * self.width + j] = scores[kind, i, j]
             self.exponentiate()
-        if self.n_kinds == 1 and n_labels >= MANY_LABELS and self.smallest > 0:
+        cdef bint long_rows = n_labels >= MANY_LABELS and self.width >= PRUNED_TILE * LANES
+        cdef bint worth_pruning = long_rows and self.n_kinds == 1 and not changing
+        if worth_pruning and self.smallest > 0:
             self.best = self.arena.reals(2 * self.width)
             self.worst = self.best + self.width
             fill_row(self.best, -INFINITY, 2 * self.width)

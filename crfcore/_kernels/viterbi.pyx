@@ -59,17 +59,18 @@ cdef bint pruned_step(real* out, const real* delta, Transitions transitions) noe
     cdef int32_t[MOST_CONTENDERS] found
     cdef Py_ssize_t i, v, j = 0, width = transitions.width, n = contenders(found, delta, transitions)
     cdef const real* row
-    cdef vec[3] top
+    cdef vec[PRUNED_TILE] top
     while n and j < width:
-        j = min(j, width - 3 * LANES)  # the last tile may overlap the one before
-        top[0] = top[1] = top[2] = v_all(-INFINITY)
+        j = min(j, width - PRUNED_TILE * LANES)  # the last tile may overlap the one before
+        for v in range(PRUNED_TILE):
+            top[v] = v_all(-INFINITY)
         for i in range(n):
             row = transitions.scores + found[i] * width + j
-            for v in range(3):
+            for v in range(PRUNED_TILE):
                 top[v] = v_max(top[v], v_add(v_all(delta[found[i]]), v_load(row + v * LANES)))
-        for v in range(3):
+        for v in range(PRUNED_TILE):
             v_store(out + j + v * LANES, top[v])
-        j += 3 * LANES
+        j += PRUNED_TILE * LANES
     return n > 0
 
 

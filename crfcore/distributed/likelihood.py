@@ -1,22 +1,27 @@
 """The likelihood of a bag, as a sum of terms that stay on the workers."""
 
 from collections.abc import Sequence
-from typing import Any
+from itertools import chain, pairwise
 
 import numpy as np
 from distributed import Future, wait
+from numpy.typing import DTypeLike
 
-from crfcore._arrays import Floats
+from crfcore._arrays import Floats, Ints, offsets_of
 from crfcore._threads import Pool
 from crfcore.distributed.driver import Partitions, send
 from crfcore.distributed.terms import Term, evaluate
 from crfcore.distributed.worker import Summary
 from crfcore.features.rows import SparseRows
 from crfcore.lattice.batch import kernels_for
+from crfcore.models.crf.conditioning import Plan, Sample
 from crfcore.models.crf.curvature import joint_root
 from crfcore.models.crf.parameters import Layout
 from crfcore.models.crf.quasi_newton import quasi_newton
+from crfcore.models.crf.scaling import Survey
+from crfcore.models.crf.settings import Settings
 from crfcore.optimize.lbfgs import LBFGS
+from crfcore.optimize.stopping import Options
 
 
 def cluster_lbfgs(
@@ -24,38 +29,60 @@ def cluster_lbfgs(
     layout: Layout,
     w: Floats,
     frequencies: Floats,
-    settings: dict[str, Any],
+    settings: Settings,
     pool: Pool,
     *,
     warm: bool,
 ) -> LBFGS:
     loss = ClusterLikelihood(data, layout)
-    return quasi_newton(loss, w, frequencies, loss.value_sizes(), settings, pool, warm=warm)
+    chosen = Options.among(settings)
+    return quasi_newton(loss, loss.survey(), loss.sample, w, frequencies, chosen, pool, warm=warm)
 
 
 class ClusterLikelihood:
     """The loss over a bag. A call sends the weights to each worker, and gets one gradient back from each."""
 
     def __init__(self, data: Partitions, layout: Layout) -> None:
-        self.client, self.size = data.client, layout.size
+        self.client = data.client
+        self.layout = layout
+        self.size = layout.size
         shared, homes = send(self.client, layout), _homes(data.summaries, self.client.nthreads())
         self.terms = [
             data.submit(Term, index, shared, workers=homes.get(index), allow_other_workers=index in homes)
             for index in data.parts
         ]
-        dtypes, noises, have_roots = zip(
-            *self.client.gather(self.client.map(Term.traits, self.terms)), strict=True
-        )
-        self.dtype: Any = np.float32 if np.float32 in dtypes and not len(layout.edge.labels) else np.float64
-        self.noise, self.has_root = float(sum(noises)), all(have_roots) and not len(layout.edge.labels)
-        self.n_tokens = sum(summary.n_tokens for summary in data.summaries.values())
+        traits = self.client.gather(self.client.map(Term.traits, self.terms))
+        has_edges = len(layout.edge.labels) > 0
+        in_float32 = any(own.dtype == np.float32 for own in traits) and not has_edges
+        self.dtype: DTypeLike = np.float32 if in_float32 else np.float64
+        self.noise = float(sum(own.noise for own in traits))
+        self.total_weight = float(sum(own.total_weight for own in traits))
+        self.has_root = all(own.has_root for own in traits) and not has_edges
+        self._has_values = any(own.has_values for own in traits)
+        self._starts = offsets_of(data.summaries[index].n_tokens for index in data.parts)
+        self.n_terms = int(self._starts[-1])
+        self._watched: list[Ints | None] = [None] * len(self.terms)
+        self.residuals: Floats = np.zeros((0, layout.n_labels))
 
-    def value_sizes(self) -> Floats:
-        """As for local data; a weight takes its largest size in any partition."""
-        sizes = np.ones((2, self.size))
-        for places, own in self.client.gather(self.client.map(Term.large_values, self.terms)):
-            sizes[:, places] = np.maximum(sizes[:, places], own)
-        return sizes
+    def survey(self) -> Survey | None:
+        if not self._has_values:
+            return None
+        return Survey.total(self.client.gather(self.client.map(Term.survey, self.terms)))
+
+    def sample(self, plan: Plan) -> Sample:
+        shared = send(self.client, plan)
+        samples = self.client.gather([self.client.submit(Term.sample, term, shared) for term in self.terms])
+        starts = self._starts[:-1]
+        return Sample.joined(
+            [s._replace(tokens=s.tokens + start) for s, start in zip(samples, starts, strict=True)]
+        )
+
+    def watch(self, tokens: Ints) -> None:
+        """As for a local likelihood. Each call names the tokens, since a worker may be lost."""
+        self.use_float64()
+        self._watched = [
+            tokens[(start <= tokens) & (tokens < end)] - start for start, end in pairwise(self._starts)
+        ]
 
     def use_float64(self) -> None:
         self.dtype = np.float64  # the terms follow the type of the weights
@@ -66,14 +93,19 @@ class ClusterLikelihood:
         sums = [
             self.client.submit(
                 evaluate,
-                *(point, threads.get(address, 1), *terms),
+                point,
+                threads.get(address, 1),
+                [self._watched[number] for number in numbers],
+                *(self.terms[number] for number in numbers),
                 pure=False,
                 workers=address,
                 allow_other_workers=address is not None,
             )
-            for address, terms in groups.items()
+            for address, numbers in groups.items()
         ]
-        losses, gradients = zip(*self.client.gather(sums), strict=True)
+        losses, gradients, residuals = zip(*self.client.gather(sums), strict=True)
+        by_term = dict(zip(chain(*groups.values()), chain(*residuals), strict=True))
+        self.residuals = np.concatenate([by_term[number] for number in range(len(self.terms))])
         total = np.zeros(kernels_for(self.dtype).padded(self.size), self.dtype)
         with np.errstate(invalid="ignore", over="ignore"):
             for gradient in gradients:
@@ -86,19 +118,19 @@ class ClusterLikelihood:
         def roots_of(terms: Sequence[Future]) -> list[SparseRows]:
             return self.client.gather([self.client.submit(Term.hessian_root, term, point) for term in terms])
 
-        return joint_root(self.terms, self.n_tokens, roots_of)
+        return joint_root(self.terms, self.n_terms, roots_of)
 
-    def _by_worker(self) -> dict[str | None, list[Future]]:
-        """The terms, by where they are now. Dask rebuilds those of a lost worker on the others."""
+    def _by_worker(self) -> dict[str | None, list[int]]:
+        """The terms' numbers, by where they are now. Dask rebuilds those of a lost worker on the others."""
         holders = self.client.who_has(self.terms)
         if not all(holders.values()):
             wait(self.terms)
             holders = self.client.who_has(self.terms)
-        groups: dict[str | None, list[Future]] = {}
-        for term in self.terms:
+        groups: dict[str | None, list[int]] = {}
+        for number, term in enumerate(self.terms):
             addresses = sorted(holders.get(term.key, ()))
             least_busy = min(addresses, key=lambda address: len(groups.get(address, ())), default=None)
-            groups.setdefault(least_busy, []).append(term)
+            groups.setdefault(least_busy, []).append(number)
         return groups
 
 

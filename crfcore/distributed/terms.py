@@ -1,18 +1,28 @@
 """One partition's share of the likelihood, which a worker keeps."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from crfcore._arrays import Floats, Ints, offsets_of, spread
 from crfcore._threads import Pool
 from crfcore.distributed.worker import Part, Summary, Vocabulary, size_of
 from crfcore.features.rows import SparseRows
+from crfcore.models.crf.conditioning import Plan, Sample
 from crfcore.models.crf.likelihood import Likelihood
 from crfcore.models.crf.parameters import Layout, Pairs
-from crfcore.models.crf.scaling import value_sizes
+from crfcore.models.crf.scaling import Survey, has_values
 from crfcore.models.limits import check_lengths
+
+
+class Traits(NamedTuple):
+    dtype: DTypeLike
+    noise: float
+    total_weight: float
+    has_root: bool
+    has_values: bool
 
 
 class Term:
@@ -20,6 +30,7 @@ class Term:
 
     def __init__(self, parts: list[Part], vocabulary: Vocabulary, expected: Summary, layout: Layout) -> None:
         self.dataset, ids = parts[0].join(vocabulary, expected)
+        self.attributes = ids
         check_lengths(self.dataset.rows.offsets, layout.n_labels)
         (state, in_state), (edge, in_edge) = _take(layout.state, ids), _take(layout.edge, ids)
         self.layout = Layout(layout.n_labels, state, edge, layout.transitions)
@@ -30,19 +41,25 @@ class Term:
     def likelihood(self) -> Likelihood:
         return Likelihood(self.dataset, self.layout, Pool(1))
 
-    def large_values(self) -> tuple[Ints, Floats]:
-        """The places of the weights whose values are over the ordinary size, and their `value_sizes`."""
-        sizes = value_sizes(self.dataset, self.layout)
-        sizes = np.ones((2, 0)) if sizes is None else sizes
-        large = np.flatnonzero(sizes[0] > 1)
-        return self.places[large], sizes[:, large]
+    def traits(self) -> Traits:
+        loss = self.likelihood
+        return Traits(loss.dtype, loss.noise, loss.total_weight, loss.has_root, has_values(self.dataset))
 
-    def traits(self) -> tuple[Any, float, bool]:
-        return self.likelihood.dtype, self.likelihood.noise, self.likelihood.has_root
+    def survey(self) -> Survey:
+        survey = Survey.of(self.dataset, len(self.attributes))
+        return survey._replace(attributes=self.attributes[survey.attributes])
 
-    def __call__(self, w: Floats) -> tuple[float, Floats]:
+    def sample(self, plan: Plan) -> Sample:
+        own = np.full(max(self.attributes.max(initial=0), plan.attributes.max()) + 1, -1)
+        own[self.attributes] = np.arange(len(self.attributes))
+        return Sample.of(self.dataset, len(self.attributes), plan._replace(attributes=own[plan.attributes]))
+
+    def __call__(self, w: Floats, watched: Ints | None) -> tuple[float, Floats, Floats]:
+        """The loss, its gradient, and the residuals of the watched tokens."""
+        if watched is not None and not self.likelihood.is_watching:
+            self.likelihood.watch(watched)
         loss, gradient = self.likelihood(self._own(w))
-        return loss, gradient[: len(self.places)]
+        return loss, gradient[: len(self.places)], self.likelihood.residuals.copy()
 
     def hessian_root(self, w: Floats) -> SparseRows:
         root = self.likelihood.hessian_root(self._own(w))
@@ -61,15 +78,18 @@ class Term:
         return 2 * size_of(self.dataset) + 4 * self.places.nbytes
 
 
-def evaluate(w: Floats, n_threads: int, *terms: Term) -> tuple[float, Floats]:
-    """The loss and the gradient of all the terms on one worker."""
+def evaluate(
+    w: Floats, n_threads: int, watched: list[Ints | None], *terms: Term
+) -> tuple[float, Floats, tuple[Floats, ...]]:
+    """The loss and the gradient of all the terms on one worker, and the residuals of each."""
     with Pool(n_threads) as pool:
-        results = pool.map(lambda term: term(w), terms)
+        results = pool.map(lambda index: terms[index](w, watched[index]), range(len(terms)))
+    losses, gradients, residuals = zip(*results, strict=True)
     total = np.zeros(len(w))
     with np.errstate(invalid="ignore", over="ignore"):  # the line search backs away from overflow
-        for term, (_, gradient) in zip(terms, results, strict=True):
+        for term, gradient in zip(terms, gradients, strict=True):
             np.add.at(total, term.places, gradient.astype(np.float64, copy=False))
-        return sum(loss for loss, _ in results), total.astype(w.dtype, copy=False)
+        return sum(losses), total.astype(w.dtype, copy=False), residuals
 
 
 def _take(pairs: Pairs, attributes: Ints) -> tuple[Pairs, Ints]:

@@ -3,8 +3,9 @@
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from crfcore._arrays import Bools, Floats, Ints, firsts, followers, lasts, owners
+from crfcore._arrays import Bools, Floats, Ints, firsts, followers, lasts, offsets_of, owners, spread
 from crfcore._kernels import float32, float64
 
 if TYPE_CHECKING:
@@ -14,11 +15,11 @@ MAX_NBEST = 100_000
 MAX_RANKED = 2**28  # paths times tokens
 
 
-def kernels_for(dtype: Any) -> Any:
+def kernels_for(dtype: DTypeLike) -> Any:
     return float32 if dtype == np.float32 else float64
 
 
-def pad(scores: Floats, dtype: Any = np.float64) -> Floats:
+def pad(scores: Floats, dtype: DTypeLike = np.float64) -> Floats:
     """A copy of a (tokens, labels) matrix whose rows are padded as the kernels need."""
     kernels = kernels_for(dtype)
     n_tokens, n_labels = scores.shape
@@ -28,7 +29,7 @@ def pad(scores: Floats, dtype: Any = np.float64) -> Floats:
     return padded
 
 
-def prepare(matrices: Floats, dtype: Any = np.float64) -> "Transitions":
+def prepare(matrices: Floats, dtype: DTypeLike = np.float64) -> "Transitions":
     """An (L, L) matrix of transition scores, or a stack of them, ready for any number of batches."""
     stack = np.asarray(matrices, dtype)
     return kernels_for(dtype).Transitions(stack if stack.ndim == 3 else stack[None])
@@ -97,7 +98,7 @@ class Batch:
         return self._kernels.nbest(self.emissions, self.offsets, self.transitions, self.kinds, n)
 
     def log_partition(self) -> Floats:
-        return self._kernels.forward_backward(self.emissions, self.offsets, self.transitions, self.kinds)
+        return self.forward_backward(None, None, None)
 
     def posteriors(self, *, counts: bool = False, weights: Floats | None = None) -> Posteriors:
         """`weights` (float64, by sequence) scale the marginals and the counts."""
@@ -113,14 +114,43 @@ class Batch:
     def forward_backward(
         self,
         weights: Floats | None,
-        marginals: Floats,
+        marginals: Floats | None,
         counts: Floats | None,
         log_alpha: Floats | None = None,
     ) -> Floats:
         """`posteriors` into the caller's padded arrays; `counts` is added to. Returns log Z."""
-        return self._kernels.forward_backward(
+        log_z = self._kernels.forward_backward(
             self.emissions, self.offsets, self.transitions, self.kinds, weights, marginals, counts, log_alpha
         )
+        if self._kernels is float32 and len(lost := np.flatnonzero(np.isnan(log_z))):
+            log_z[lost] = self._redo_in_float64(lost, weights, marginals, counts, log_alpha)
+        return log_z
+
+    def _redo_in_float64(
+        self,
+        sequences: Ints,
+        weights: Floats | None,
+        marginals: Floats | None,
+        counts: Floats | None,
+        log_alpha: Floats | None,
+    ) -> Floats:
+        """`forward_backward` for the sequences whose scores are too far apart for float32."""
+        n_labels = self.transitions.n_labels
+        lengths = np.diff(self.offsets)[sequences]
+        tokens = spread(self.offsets[sequences], lengths)
+        kinds = None if self.kinds is None else self.kinds[tokens]
+        part = Batch(pad(self.scores[tokens]), offsets_of(lengths), prepare(self.transitions.matrices), kinds)
+        own_weights = None if weights is None else weights[sequences]
+        own_marginals = None if marginals is None else np.empty_like(part.emissions)
+        own_counts = None if counts is None else part.no_counts()
+        own_log_alpha = None if log_alpha is None else np.empty_like(part.emissions)
+        log_z = part.forward_backward(own_weights, own_marginals, own_counts, own_log_alpha)
+        for whole, own in ((marginals, own_marginals), (log_alpha, own_log_alpha)):
+            if whole is not None and own is not None:
+                whole[tokens] = pad(own[:, :n_labels], whole.dtype)
+        if counts is not None and own_counts is not None:
+            counts[..., :n_labels] += own_counts[..., :n_labels]
+        return log_z
 
     def path_scores(self, labels: Ints) -> Floats:
         """Each sequence's score for the given label at each token."""
@@ -141,7 +171,14 @@ class Batch:
         is_first[self.offsets] = 1
         starts, ends, types = spans
         return self._kernels.span_probabilities(
-            *(marginals, log_alpha, self.transitions, self.kinds, is_first),
-            *(np.ascontiguousarray(label_types, np.int32), np.ascontiguousarray(joins, np.uint8)),
-            *(starts.astype(np.int64), ends.astype(np.int64), types.astype(np.int32)),
+            marginals,
+            log_alpha,
+            self.transitions,
+            self.kinds,
+            is_first,
+            np.ascontiguousarray(label_types, np.int32),
+            np.ascontiguousarray(joins, np.uint8),
+            starts.astype(np.int64),
+            ends.astype(np.int64),
+            types.astype(np.int32),
         )

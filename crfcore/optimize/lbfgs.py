@@ -1,214 +1,275 @@
-"""L-BFGS, and OWL-QN where c1 > 0, for F(w) = loss(w) + c1 |w| + c2 |w|^2."""
+"""L-BFGS, and OWL-QN where c1 > 0, for F(w) = loss(w) + c1 |w| + c2 |w|^2.
+
+Three things make it quicker, and each gives way when it misfires: float32 to float64, a preconditioner to a
+new one or to none, and a foreseen stop to more iterations.
+"""
 
 import math
-from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from crfcore._arrays import Floats
+from crfcore._kernels import float64
 from crfcore._threads import Pool
 from crfcore.lattice.batch import kernels_for
 from crfcore.optimize.history import History
 from crfcore.optimize.line_search import Trial, armijo, wolfe
+from crfcore.optimize.objective import Objective
 from crfcore.optimize.preconditioner import Preconditioner
+from crfcore.optimize.stopping import Options, Progress
+
+if TYPE_CHECKING:
+    from crfcore._kernels.interface import QuasiNewtonVectors
+
+Sum = float64.Sum
 
 GROWTH = 2.5  # a first trial is at most this many times as long as the step before
 FINEST = 1e-3  # the least progress that float32 gradients show, as a share of the noise in the loss
 FLOAT32_RANGE = 1e15  # the squares of numbers up to this size, and down to its inverse, are safe in float32
 FEWEST_PRECONDITIONED = 5  # iterations; fewer would not repay the preconditioner
+FIRST_RENEWAL = 100  # iterations; the preconditioner is made anew then, and each time that they have doubled
 BLOCKS_FOR_A_THREAD = 8  # fewer are not worth a hand-off
 
 
-class Loss(Protocol):
-    dtype: Any
-    noise: float  # about how far rounding can move the loss
-
-    def __call__(self, w: Floats) -> tuple[float, Floats]:
-        """The loss, and its gradient padded to whole vectors. `w` may be padded too."""
-
-    def use_float64(self) -> None: ...
-
-
-class Settings(NamedTuple):
-    c1: float
-    c2: float
-    num_memories: int
-    epsilon: float
-    period: int
-    delta: float
-    max_iterations: int
-    linesearch: str
-    max_linesearch: int
-
-    @classmethod
-    def among(cls, parameters: Mapping[str, Any]) -> "Settings":
-        return cls(*(parameters[name] for name in cls._fields))
-
-
 class LBFGS:
-    """Iterating runs the optimiser, and yields each iteration's log entry. `scale` has a factor for each
-    weight: its square shapes the initial inverse Hessian. After `n_plain` iterations, `precondition` may give
-    a better one for the weights then reached, and the history starts again.
+    """Iterating runs the optimiser from `w`, and yields each iteration's log entry.
 
-    A float32 loss is changed to float64 as soon as its rounding could matter.
+    The first `n_plain` iterations go without a preconditioner.
     """
 
-    value: float
+    value: float  # F
+    _minimised: float  # F, less the objective's rounding
     _norm: float
     _gradient_norm: float
     _reach: float
     _sums: Floats
+    _vectors: "QuasiNewtonVectors"
 
-    def __init__(
-        self,
-        loss: Loss,
-        w: Floats,
-        scale: Floats,
-        settings: Settings,
-        pool: Pool,
-        precondition: Callable[[Floats], Preconditioner | None] | None = None,
-        n_plain: int = 0,
-    ) -> None:
-        self.loss, self.settings, self.pool, self.size = loss, settings, pool, len(w)
+    def __init__(self, objective: Objective, w: Floats, settings: Options, pool: Pool, n_plain: int) -> None:
+        self.objective = objective
+        self.settings = settings
+        self.pool = pool
         self.stop_reason: str | None = None
-        self._scale = scale.astype(np.float32) if scale.min(initial=1) > 1 / FLOAT32_RANGE else scale
-        self._initial = w
-        too_late = 0 < settings.max_iterations < n_plain + FEWEST_PRECONDITIONED
-        self._precondition, self._n_plain = None if too_late else precondition, n_plain
+        self._resting: Floats | None = w  # the weights before and after the run
         self._preconditioner: Preconditioner | None = None
+        self._next_renewal = n_plain
+        self._started_at = 0
+        self._doubted_at = 0
 
     @property
     def w(self) -> Floats:
         """The current weights; the next iteration overwrites them."""
-        return np.asarray(self._vectors.w)[: self.size]
+        return self.objective.weights(np.asarray(self._vectors.w)) if self._resting is None else self._resting
 
-    def __iter__(self) -> Iterator[dict[str, Any]]:
-        self._start(self._initial, 0)  # only now, so that it reuses the memory that the caller has freed
-        del self._initial
-        values, may_foresee = [self.value], self.loss.dtype == np.float32 and not self.settings.c1
-        while (reason := self._reason_to_stop(values)) is None:
-            if self._precondition is not None and len(values) > self._n_plain:
-                self._start(self.w.copy(), len(values) - 1)
-            self._n_trials, trial = 0, None
-            if self._precise_enough(values):
-                promise = self._aim()
-                if may_foresee and self._foresees_delta(promise, values):
-                    reason = "delta"
-                    break
-                trial = self._search(promise)
-            if trial is None:
-                if self.loss.dtype == np.float32:
-                    self.loss.use_float64()
-                elif not self._history.order:
-                    reason = self._stalled(values)
-                    break
-                self._start(self.w.copy(), len(values) - 1)
-                continue
-            self._accept(trial)
-            values.append(trial.value)
-            yield {
-                "loss": trial.value,
-                "feature_norm": self._norm,
-                "error_norm": self._gradient_norm,
-                "active_features": int(self._sums[self._column.ACTIVE]),
-                "linesearch_trials": self._n_trials,
-                "linesearch_step": trial.step,
-            }
+    @property
+    def _is_float32(self) -> bool:
+        return bool(self.objective.loss.dtype == np.float32)
+
+    def __iter__(self) -> Iterator[dict[str, float]]:
+        loss = self.objective.loss
+        x = self.objective.coordinates(self.w, None, doubt=True)
+        self._resting = None
+        self._start(x, 0)  # only now, so that it reuses the memory that the caller has freed
+        del x
+        progress = self._progress = Progress(self.settings, self.value, loss.total_weight / loss.n_terms)
+        reason = self._reason_to_stop()
+        while reason is None:
+            if self._is_renewal_due(progress.n_done) or self.objective.is_stale(self.value, self._age):
+                self._restart()
+            outcome = self._step()
+            if isinstance(outcome, str):
+                reason = outcome
+                break
+            progress.values.append(self.value)
+            yield self._entry(outcome)
+            reason = self._reason_to_stop()
+        allowance = self.settings.delta * self.value
+        self._resting, self.value = self.objective.finish(self.w, self.value, allowance)
         self.stop_reason = reason
 
-    def _reason_to_stop(self, values: list[float]) -> str | None:
-        settings, k = self.settings, len(values) - 1
-        if self._gradient_norm <= settings.epsilon * max(1, self._norm):
-            return "epsilon"
-        if 0 < settings.period <= k and values[k - settings.period] - values[k] < settings.delta * values[k]:
-            return "delta"
-        return "max_iterations" if 0 < settings.max_iterations <= k else None
+    def _entry(self, trial: Trial) -> dict[str, float]:
+        norm, n_active = self._norm, int(self._sums[Sum.ACTIVE])
+        if len(self.objective.scale) > self.objective.size:  # the vectors hold other coordinates
+            w = self.w
+            norm, n_active = math.sqrt(np.square(w, dtype=np.float64).sum()), int(np.count_nonzero(w))
+        return {
+            "loss": self.value,
+            "feature_norm": norm,
+            "error_norm": self._gradient_norm,
+            "active_features": n_active,
+            "linesearch_trials": self._n_trials,
+            "linesearch_step": trial.step,
+        }
 
-    def _precise_enough(self, values: list[float]) -> bool:
-        if self.loss.dtype == np.float64:
-            return True
-        progress = values[-11] - values[-1] if len(values) > 10 else math.inf
-        return self.loss.noise < min(1e-6 * self.value, progress / FINEST)
+    # Stopping, and what to do instead
 
-    def _foresees_delta(self, promise: float, values: list[float]) -> bool:
-        """Whether a period of steps ten times as good as the next one promises would still end training.
+    @property
+    def _age(self) -> int:
+        return self._progress.n_done - self._started_at
 
-        So must a period of steps like the last, since the promise can dip for a single step.
-        """
-        if len(self._history.order) < 3 or not promise > 0:
+    def _reason_to_stop(self) -> str | None:
+        progress, settings = self._progress, self.settings
+        reason = progress.proposal(self._norm, self._gradient_norm)
+        share = max(settings.delta, settings.epsilon) if reason == "epsilon" else settings.delta
+        if reason is not None and self._is_near(share):
+            return reason
+        if progress.is_out_of_iterations:
+            return "max_iterations"
+        patience = 10 if self.objective.has_walls else max(20, progress.n_done // 4)
+        if reason is not None and progress.n_done >= self._doubted_at + patience:
+            self._doubt()
+        return None
+
+    def _is_near(self, share: float) -> bool:
+        steepness = self.objective.steepness(self._vectors.slopes())
+        return self._progress.is_near(steepness, share)
+
+    def _doubt(self) -> None:
+        """Progress is slow, yet the optimum is not near: renew the preconditioner, or go without it."""
+        n_done = self._progress.n_done
+        gained = self._progress.fall(n_done - self._doubted_at)
+        self._doubted_at = n_done
+        if self._preconditioner is not None and gained < 0.1 * self.settings.delta * self.value:
+            self._preconditioner = None
+        else:
+            self._next_renewal = min(self._next_renewal, n_done)
+        self._restart(doubt=True)
+
+    def _step(self) -> Trial | str:
+        """Take a step, by ever plainer means; or give the reason to take no more."""
+        has_doubted = False
+        while True:
+            self._n_trials = 0
+            if self._is_precise_enough():
+                promise = self._aim()
+                if self._foresees_delta(promise):
+                    return "delta"
+                if (trial := self._search(promise)) is not None:
+                    self._accept(trial)
+                    return trial
+            if self._is_float32:
+                self.objective.loss.use_float64()
+            elif self._history.order:
+                pass
+            elif self._preconditioner is not None:
+                self._preconditioner = None
+            elif self.objective.has_walls and not has_doubted:
+                has_doubted = True
+            else:
+                return self._reason_for_stall()
+            self._restart(has_doubted)
+
+    def _is_precise_enough(self) -> bool:
+        return not self._is_float32 or self.objective.noise < min(
+            1e-6 * self.value, self._progress.fall(10) / FINEST
+        )
+
+    def _foresees_delta(self, promise: float) -> bool:
+        if self.settings.c1 or not self._is_float32 or len(self._history.order) < 3:
             return False
-        fall = max(10 * promise, values[-2] - values[-1])
-        return 0 < self.settings.period * fall < self.settings.delta * self.value
+        return self._progress.foresees_delta(promise) and self._is_near(self.settings.delta)
 
-    def _stalled(self, values: list[float]) -> str:
+    def _reason_for_stall(self) -> str:
         """Why not even the steepest descent finds a lower value."""
-        flat = self._gradient_norm**2 < 1e-9 * max(1, self.value) * max(1, self.settings.c2)
-        settled = len(values) > 10 and values[-4] - values[-1] < 1e-11 * self.value
-        return "precision" if flat or settled else "line_search"
+        self._try(0)
+        steepness = self.objective.steepness(self._vectors.slopes())
+        curvature = max(self._progress.unit, self.settings.c2)
+        is_flat = steepness < 1e-5 * max(self._progress.unit, self.value) * curvature
+        return "precision" if is_flat or self._progress.fall(3) < 1e-11 * self.value else "line_search"
 
-    def _start(self, w: Floats, n_done: int) -> None:
-        """Evaluate `w`, and begin with no history."""
-        kernels, settings = kernels_for(self.loss.dtype), self.settings
-        self._vectors: Any = None  # free the old ones first
-        if self._precondition is not None and n_done >= self._n_plain:
-            self._preconditioner = self._precondition(w.astype(self.loss.dtype, copy=False))
-            self._precondition = None
-        if self._preconditioner is not None:
-            self._scale = self._preconditioner.scale
-        self._column, self._n_trials = kernels.Sum, 0
+    # Starting
+
+    def _is_renewal_due(self, n_done: int) -> bool:
+        too_late = 0 < self.settings.max_iterations < n_done + FEWEST_PRECONDITIONED
+        return self.objective.has_root and n_done >= self._next_renewal and not too_late
+
+    def _restart(self, doubt: bool = False) -> None:
+        self._start(self.objective.coordinates(self.w.copy(), self.value, doubt), self._progress.n_done)
+
+    def _start(self, x: Floats, n_done: int) -> None:
+        """Evaluate `x`, and begin with no history."""
+        objective, settings = self.objective, self.settings
+        vars(self).pop("_vectors", None)  # free the old ones first
+        if self._is_renewal_due(n_done):
+            self._preconditioner = objective.preconditioner(x, active_only=n_done > 10)
+            self._next_renewal = max(FIRST_RENEWAL, 2 * n_done)
+        scale = objective.scale if self._preconditioner is None else self._preconditioner.scale
+        if (
+            self._is_float32
+            and not 1 / FLOAT32_RANGE < scale.min(initial=1) <= scale.max(initial=1) < FLOAT32_RANGE
+        ):
+            objective.loss.use_float64()
+        self._started_at = n_done
+        self._n_trials = 0
         self._history = History(settings.num_memories, self._preconditioner)
-        self._vectors = kernels.QuasiNewtonVectors(
-            w, self._scale, self._history.n_slots, settings.c1, settings.c2
+        self._vectors = kernels_for(objective.loss.dtype).QuasiNewtonVectors(
+            x, scale, self._history.n_slots, settings.c1, settings.c2, objective.size
         )
         n_blocks = self._vectors.n_blocks
         n = max(1, min(self.pool.n_threads, n_blocks // BLOCKS_FOR_A_THREAD))
         self._ranges = [(n_blocks * i // n, n_blocks * (i + 1) // n) for i in range(n)]
         trial = self._try(0)
-        in_range = FLOAT32_RANGE**-2 < self._sums[self._column.GRADIENT_SQUARES] < FLOAT32_RANGE**2
-        if self.loss.dtype == np.float32 and not (in_range and math.isfinite(trial.value)):
-            self.loss.use_float64()
-            return self._start(w, n_done)
+        in_range = FLOAT32_RANGE**-2 < self._sums[Sum.GRADIENT_SQUARES] < FLOAT32_RANGE**2
+        if self._is_float32 and not (in_range and math.isfinite(trial.value)):
+            objective.loss.use_float64()
+            return self._start(x, n_done)
         self._accept(trial)
         if not math.isfinite(self.value + self._gradient_norm):
             raise ValueError("the loss overflows: feature values or sample weights are too large")
 
+    # A step
+
     def _aim(self) -> float:
         """Choose a direction, and return its promise: the fall that the slope predicts for a full step."""
-        vectors, history = self._vectors, self._history
+        if self._history.order:
+            return self._combine(1)
+        if self._preconditioner is not None:
+            return self._combine(1 / self._preconditioner.tau)
+        if not self._gradient_norm:
+            return 0
+        gamma = 1 / (self._gradient_norm * float(self.objective.scale.max()) ** 2)
+        promise = self._combine(gamma)
+        scaled_length = math.sqrt(gamma * abs(promise))  # 1 or less
+        if 0 < scaled_length < 1e-3:  # huge feature values filled the norm
+            return self._combine(gamma * 0.1 / scaled_length)
+        return promise
 
-        def aim(first_gamma: float = 1) -> None:
-            direction = history.two_loop(first_gamma)
+    def _combine(self, first_gamma: float) -> float:
+        coefficients, gamma, rest = self._history.two_loop(first_gamma)
 
-            def full_step(first: int, last: int) -> None:
-                vectors.combine(first, last, *direction, history.places)
-                vectors.step(first, last, 1)
+        def full_step(first: int, last: int) -> None:
+            self._vectors.combine(first, last, coefficients, gamma, rest, self._history.places)
+            self._vectors.step(first, last, 1)
 
-            self._run(full_step)
-
-        if history.order:
-            aim()
-        elif self._preconditioner is not None:
-            aim(1 / self._preconditioner.tau)
-        else:  # a first step of length 1 or less
-            aim(gamma := 1 / (self._gradient_norm * float(self._scale.max()) ** 2))
-            scaled_length = math.sqrt(gamma * abs(self._sums[self._column.SLOPE]))
-            if 0 < scaled_length < 1e-3:  # huge feature values filled the norm
-                aim(gamma * 0.1 / scaled_length)
-        return -float(self._sums[self._column.SLOPE])
+        self._run(full_step)
+        return -float(self._sums[Sum.SLOPE])
 
     def _search(self, promise: float) -> Trial | None:
-        settings, start = self.settings, Trial(0, self.value, -promise, 0)
-        if not promise > (FINEST * self.loss.noise if self.loss.dtype == np.float32 else 0):
+        settings = self.settings
+        if (
+            not (FINEST * self.objective.noise if self._is_float32 else 1e-16 * self.value)
+            < promise
+            < math.inf
+        ):
             return None
         # Where the loss is nearly linear, the model proposes a huge step, and the search would be long.
-        length = math.sqrt(self._sums[self._column.STEP_SQUARES])
-        first = self._try(self._reach / length) if length > self._reach else self._measure(1.0)
-        if settings.c1:
+        length = math.sqrt(self._sums[Sum.STEP_SQUARES])
+        size = min(self._reach / length if length else 1, 100 * self.value / promise)
+        start = Trial(0, self._minimised, -promise, 0)
+        first = self._try(size) if size < 1 else self._measure(1.0)
+        if self.objective.has_walls:
+            trial = wolfe(
+                self._try, start, first, max(settings.max_linesearch, 40), strong=False, halving=False
+            )
+        elif settings.c1:
             trial = armijo(self._try, start, first, settings.max_linesearch)
         else:
-            trial = wolfe(self._try, start, first, settings.max_linesearch, settings.linesearch)
-        return trial if trial is not None and trial.value < self.value else None
+            strong = settings.linesearch != "Backtracking"
+            halving = settings.linesearch != "MoreThuente"
+            trial = wolfe(self._try, start, first, settings.max_linesearch, strong=strong, halving=halving)
+        return trial if trial is not None and trial.value < start.value else None
 
     def _run(self, function: Callable[[int, int], None]) -> None:
         """Run a kernel over all blocks, and add up their sums."""
@@ -221,28 +282,27 @@ class LBFGS:
         return self._measure(size)
 
     def _measure(self, size: float) -> Trial:
-        vectors, history, column, settings = self._vectors, self._history, self._column, self.settings
-        loss, gradient = self.loss(np.asarray(vectors.trial))
+        vectors, history, settings = self._vectors, self._history, self.settings
+        loss, gradient = self.objective(np.asarray(vectors.trial))
         self._run(lambda first, last: vectors.measure(first, last, gradient, history.spare, history.n_used))
         self._n_trials += 1
-        sums = self._sums[: column.PRODUCTS].tolist()
-        value = loss + settings.c1 * sums[column.ABSOLUTES] + settings.c2 * sums[column.SQUARES]
+        sums = self._sums[: Sum.PRODUCTS].tolist()
+        value = loss + settings.c1 * sums[Sum.ABSOLUTES] + settings.c2 * sums[Sum.SQUARES]
         value = value if math.isfinite(value) else math.inf
-        if size and self.loss.dtype == np.float32:
+        if size and self._is_float32:
             # A change that rounding could hide is known better from the slopes at both ends of the step,
             # by the trapezoid rule: v . s + y . s / 2.
-            change = sums[column.CHANGE] + self._sums[column.PRODUCTS + 4 * history.spare] / 2
-            if max(abs(change), abs(value - self.value)) < 10 * self.loss.noise:
-                value = self.value + float(change)
-        return Trial(size, value, sums[column.TRIAL_SLOPE], sums[column.CHANGE])
+            change = sums[Sum.CHANGE] + self._sums[Sum.PRODUCTS + 4 * history.spare] / 2
+            if max(abs(change), abs(value - self._minimised)) < 10 * self.objective.noise:
+                value = self._minimised + float(change)
+        return Trial(size, value, sums[Sum.TRIAL_SLOPE], sums[Sum.CHANGE])
 
     def _accept(self, trial: Trial) -> None:
-        self._vectors.accept()
         history = self._history
-        history.update(
-            self._sums[self._column.PRODUCTS :], self._vectors.gather(history.places, history.spare)
-        )
-        self.value = trial.value
-        self._norm = math.sqrt(self._sums[self._column.SQUARES])
-        self._gradient_norm = math.sqrt(self._sums[self._column.GRADIENT_SQUARES])
-        self._reach = GROWTH * math.sqrt(self._sums[self._column.STEP_SQUARES]) or math.inf
+        self._vectors.accept()
+        history.update(self._sums[Sum.PRODUCTS :], self._vectors.gather(history.places, history.spare))
+        self._minimised = trial.value
+        self.value = trial.value + self.objective.rounding
+        self._norm = math.sqrt(self._sums[Sum.SQUARES])
+        self._gradient_norm = math.sqrt(self._sums[Sum.GRADIENT_SQUARES])
+        self._reach = GROWTH * math.sqrt(self._sums[Sum.STEP_SQUARES]) or math.inf

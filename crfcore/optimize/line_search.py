@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 SUFFICIENT_DECREASE = 1e-4
 CURVATURE = 0.9
+WALL = 100  # times as steep as the way down to it
 METHODS = ("MoreThuente", "Backtracking", "StrongBacktracking")
 
 
@@ -32,29 +33,41 @@ def armijo(evaluate: Evaluate, start: Trial, trial: Trial, max_trials: int) -> T
     return trial if decreases_enough(start, trial) else None
 
 
-def wolfe(evaluate: Evaluate, start: Trial, trial: Trial, max_trials: int, method: str) -> Trial | None:
-    """Bracket a step that meets the Wolfe conditions: the strong ones, unless `method` is Backtracking.
-
-    MoreThuente narrows the bracket by cubic interpolation, and the other two by halving.
-    """
+def wolfe(
+    evaluate: Evaluate, start: Trial, trial: Trial, max_trials: int, *, strong: bool, halving: bool
+) -> Trial | None:
+    """Bracket a step that meets the Wolfe conditions, and narrow the bracket by halving or interpolation."""
     low, high = start, None
     for left in reversed(range(max_trials)):
-        if not decreases_enough(start, trial):
+        if not decreases_enough(start, trial) or trial.value > low.value:
             high = trial
         elif trial.slope < CURVATURE * start.slope:
             low = trial
-        elif trial.slope > -CURVATURE * start.slope and method != "Backtracking":
+        elif strong and trial.slope > -CURVATURE * start.slope:
             high = trial
         else:
             return trial
         if not left:
             break
         if high is None:
-            trial = evaluate(trial.step * (4 if method == "MoreThuente" else 2.1))
+            trial = evaluate(trial.step * (2.1 if halving else 4))
+        elif left == 1 and low is not start:  # settle for the best so far
+            trial = evaluate(low.step)
         else:
-            share = _cubic_minimum(low, high) if method == "MoreThuente" else 0.5
+            share = 0.5 if halving else _corner(low, high) or _cubic_minimum(low, high)
             trial = evaluate(low.step + share * (high.step - low.step))
     return trial if decreases_enough(start, trial) else None
+
+
+def _corner(low: Trial, high: Trial) -> float | None:
+    """How far from `low` to `high` their tangents meet, if the value runs into a wall, as no cubic does."""
+    if not 0 < -WALL * low.slope < high.slope:
+        return None
+    width = high.step - low.step
+    if not (bend := (high.slope - low.slope) * width):
+        return None
+    share = (high.slope * width - (high.value - low.value)) / bend
+    return share if 0 < share < 0.3 or 0.8 < share < 1 else None
 
 
 def _cubic_minimum(low: Trial, high: Trial) -> float:

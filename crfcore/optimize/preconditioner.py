@@ -14,12 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from crfcore._arrays import Floats, Ints
-from crfcore._kernels import float32
+from crfcore._kernels import float32, float64
 from crfcore.features.rows import SparseRows
 
 COUPLING = 5  # an eigenvalue is about this many times a diagonal entry
-STIFFEST = 1e4  # H / tau stays below it, so that float32 can factorise it
+STIFFEST = 1e4  # H / tau stays below it, so that float32 vectors can follow it
 MOST_WEIGHTS = 1536
+MOST_IN_FLOAT64 = 256  # weights; more try float32 first
 MOST_PRODUCTS = 32  # to form H, for each of its entries
 
 
@@ -30,9 +31,17 @@ class Preconditioner(NamedTuple):
     factor: "float32.Cholesky"
 
     @classmethod
-    def of(cls, root: SparseRows, scale: Floats, c2: float, size: int) -> "Preconditioner | None":
-        """For at most `size` weights, where the loss has about the Hessian root' root."""
-        assert root.values is not None
+    def of(
+        cls, root: SparseRows, scale: Floats, c2: float, size: int, exact: SparseRows | None = None
+    ) -> "Preconditioner | None":
+        """For at most `size` weights, where the Hessian is about root' root + exact' exact.
+
+        The rows of `root` are a sample, which may be thinned.
+        """
+        n_sampled = len(root.offsets) - 1
+        if exact is not None:
+            offsets = np.concatenate([root.offsets[:-1], root.offsets[-1] + exact.offsets])
+            root = SparseRows(offsets, np.append(root.ids, exact.ids), np.append(root.values, exact.values))
         size = min(size, MOST_WEIGHTS)
         values = root.values * scale[root.ids]
         with np.errstate(over="ignore"):
@@ -46,14 +55,19 @@ class Preconditioner(NamedTuple):
         columns = np.full(len(scale), -1, np.int32)
         columns[places] = np.arange(len(places))
         ids = columns[root.ids]
-        root = SparseRows(root.offsets, ids, values).select(ids >= 0)
+        root = SparseRows(root.offsets, ids, values / np.sqrt(tau)).select(ids >= 0)
         sizes = np.diff(root.offsets)
-        stride = 1 + int((sizes**2).sum()) // (2 * MOST_PRODUCTS * size**2)
+        stride = 1 + int((sizes[:n_sampled] ** 2).sum()) // (2 * MOST_PRODUCTS * size**2)
         if stride > 1:
-            root = root.select(np.repeat(np.arange(len(sizes)) % stride == 0, sizes))
-        assert root.values is not None
-        factor = float32.Cholesky(root.offsets, root.ids, root.values * np.sqrt(stride / tau), len(places))
-        return cls(places.astype(np.int64), tau, scale, factor)
+            factors = np.ones(len(sizes))
+            factors[:n_sampled] = (np.arange(n_sampled) % stride == 0) * np.sqrt(stride)
+            factors = np.repeat(factors, sizes)
+            root = root._replace(values=root.values * factors).select(factors > 0)
+        for kernels in (float32, float64) if len(places) > MOST_IN_FLOAT64 else (float64,):
+            factor = kernels.Cholesky(root.offsets, root.ids, root.values, len(places))
+            if factor.sound:
+                return cls(places.astype(np.int64), tau, scale, factor)
+        return None
 
     def correction(self, x: Floats) -> Floats:
         """(the matrix - I) times each row of x, which has a column for each place."""

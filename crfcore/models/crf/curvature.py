@@ -41,8 +41,10 @@ def shard_roots(shards: Sequence[Shard], w: Floats, pool: Pool) -> list[SparseRo
     """The seeds are fixed. The shards have no edge features and no dense ones."""
     layout, n_labels = shards[0].layout, shards[0].layout.n_labels
     transitions = prepare(layout.transition_matrix(w), w.dtype)
-    step_weights = np.full(n_labels * n_labels, -1, np.int32)
-    step_weights[layout.transitions] = np.arange(layout.size - len(layout.transitions), layout.size)
+    step_weights = np.full((n_labels, n_labels), -1, np.int32)
+    step_weights.reshape(-1)[layout.transitions] = np.arange(
+        layout.size - len(layout.transitions), layout.size
+    )
     gumbel = np.random.default_rng(0).gumbel(size=NOISE_ROWS + transitions.width).astype(w.dtype)
     noise = sliding_window_view(gumbel, transitions.width)
 
@@ -58,11 +60,8 @@ def shard_roots(shards: Sequence[Shard], w: Floats, pool: Pool) -> list[SparseRo
 
         gold = shard.labels if shard.allowed is None else noisy().restricted(shard.allowed).viterbi()[0]
         weights = np.ones(len(shard.offsets) - 1) if shard.weights is None else shard.weights
-        return SparseRows(
-            *differences(
-                *(shard.design, step_weights.reshape(n_labels, n_labels), shard.offsets),
-                *(noisy().viterbi()[0], gold, np.sqrt(weights / 2)),
-            )
-        )
+        sampled = noisy().viterbi()[0]
+        factors = np.sqrt(weights / 2)
+        return SparseRows(*differences(shard.design, step_weights, shard.offsets, sampled, gold, factors))
 
     return pool.map(root, range(len(shards)))

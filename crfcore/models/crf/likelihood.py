@@ -2,14 +2,15 @@
 
 from collections.abc import Callable
 from threading import Lock
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from crfcore._arrays import Floats, partition
+from crfcore._arrays import Floats, Ints, partition
 from crfcore._threads import Pool
 from crfcore.features.rows import SparseRows
-from crfcore.lattice.batch import kernels_for, pad, prepare
+from crfcore.lattice.batch import kernels_for, pad
+from crfcore.lattice.expectation import WeightedSteps
 from crfcore.models.crf.curvature import joint_root, shard_roots
 from crfcore.models.crf.dataset import Dataset
 from crfcore.models.crf.parameters import Layout
@@ -35,10 +36,13 @@ class Likelihood:
         n_tokens, lengths = int(rows.offsets[-1]), np.diff(rows.offsets)
         small = n_tokens < SMALLEST_SHARD
         dtype = np.float64 if small or has_edges or lengths.max() > LONGEST_IN_FLOAT32 else np.float32
-        self.layout, self.pool, self.n_tokens = layout, pool, n_tokens
+        self.layout = layout
+        self.pool = pool
+        self.n_terms = n_tokens
         self.has_root = not has_edges and rows.dense is None
         weights = 1 if data.weights is None else data.weights
         total, squares = (weights * lengths).sum(), (weights**2 * lengths).sum()
+        self.total_weight = float(total)
         self.noise = float(max(NOISE * total, SCATTER * squares**0.5))
 
         width = kernels_for(dtype).padded(n_labels)
@@ -58,8 +62,12 @@ class Likelihood:
         parts = partition(rows.offsets, -(-n_shards // n_lanes) * n_lanes)
         parts = [(first, last) for first, last in parts if rows.offsets[first] < rows.offsets[last]]
         self.shards = pool.map(lambda part: Shard(data.slice(*part), layout, dtype), parts)
+        self._starts = np.array([*(rows.offsets[first] for first, _ in parts), n_tokens])
         size = -(-len(self.shards) // n_lanes)
-        self.lanes = [self.shards[first : first + size] for first in range(0, len(self.shards), size)]
+        self.lanes = [range(len(parts))[first : first + size] for first in range(0, len(parts), size)]
+        self.is_watching = False
+        self._watched: Ints = np.zeros(0, np.int64)
+        self.residuals: Floats = np.zeros((0, n_labels))
         self.edge_places = layout.edge.padded_steps(n_labels, width)
         self.dense_places = None
         if rows.dense is not None:
@@ -71,7 +79,16 @@ class Likelihood:
             shard.set_dtype(np.float64)
         self._allocate(np.float64)
 
-    def _allocate(self, dtype: Any) -> None:
+    def watch(self, tokens: Ints) -> None:
+        """Change to float64, expect huge scores, and keep the `residuals` of these ascending tokens."""
+        self.use_float64()
+        for shard in self.shards:
+            shard.levels_scores = True
+        self.is_watching = True
+        self._watched = tokens
+        self.residuals = np.zeros((len(tokens), self.layout.n_labels))
+
+    def _allocate(self, dtype: DTypeLike) -> None:
         self.dtype, self.kernels = dtype, kernels_for(dtype)
         self._total = self._zeros()
         self._spare_gradients: list[Floats] = []
@@ -89,15 +106,9 @@ class Likelihood:
     def __call__(self, w: Floats) -> tuple[float, Floats]:
         """The loss and its padded gradient, which the next call overwrites."""
         state, edge, steps = self.layout.split(w)
-        transitions = prepare(self.layout.transition_matrix(w), self.dtype)
+        transitions = WeightedSteps(self.layout.n_labels, self.layout.transitions, steps)
         dense = None if self.dense_places is None else pad(state[self.dense_places], self.dtype)
-        sparse = None
-        if any(shard.order is not None for shard in self.shards) and self.kernels.suits_sparse(steps):
-            kernel = self.kernels.SparseTransitions(self.layout.n_labels, self.layout.transitions, steps)
-            sparse = kernel, kernel.rounded_scores()[None]
-        point = Point(
-            state, edge, self.edge_places, transitions, transitions.rounded_scores()[None], sparse, dense
-        )
+        point = Point(state, edge, self.edge_places, transitions, dense)
         self._total.fill(0)
         finished: dict[int, Floats] = {}
         n_added, lock = 0, Lock()
@@ -121,12 +132,17 @@ class Likelihood:
     def hessian_root(self, w: Floats) -> SparseRows:
         """Only where `has_root`."""
         self._spare_gradients, self._spare_tables = [], []  # their memory serves for the sample
-        return joint_root(self.shards, self.n_tokens, lambda shards: shard_roots(shards, w, self.pool))
+        return joint_root(self.shards, self.n_terms, lambda shards: shard_roots(shards, w, self.pool))
 
-    def _add_lane(self, shards: list[Shard], point: Point, gradient: Floats) -> float:
+    def _add_lane(self, lane: range, point: Point, gradient: Floats) -> float:
         table = _take(self._spare_tables, self._table)
         dense_gradient = None if point.dense is None else np.zeros_like(point.dense)
-        loss = sum(shard.add_gradient(point, gradient, dense_gradient, table) for shard in shards)
+        loss = 0.0
+        for number in lane:
+            loss += self.shards[number].add_gradient(point, gradient, dense_gradient, table)
+            if len(self._watched):
+                own = slice(*np.searchsorted(self._watched, self._starts[number : number + 2]))
+                self.residuals[own] = table[self._watched[own] - self._starts[number], : self.layout.n_labels]
         if self.dense_places is not None and dense_gradient is not None:
             np.add.at(gradient, self.dense_places, dense_gradient[:, : self.layout.n_labels])
         self._spare_tables.append(table)

@@ -1,20 +1,36 @@
 """A CRF's likelihood as a problem for L-BFGS."""
 
-import math
-from typing import Any
+from collections.abc import Callable
+from functools import partial
+from typing import Protocol
 
-from crfcore._arrays import Floats
+from crfcore._arrays import Floats, Ints
 from crfcore._threads import Pool
-from crfcore.models.crf import scaling
+from crfcore.models.crf.conditioning import Plan, Sample, examine
 from crfcore.models.crf.dataset import Dataset
 from crfcore.models.crf.likelihood import Likelihood
 from crfcore.models.crf.parameters import Layout
-from crfcore.optimize import lbfgs
-from crfcore.optimize.preconditioner import Preconditioner
+from crfcore.models.crf.scaling import Survey, has_values, units_and_scales
+from crfcore.models.crf.settings import Settings
+from crfcore.optimize.lbfgs import LBFGS
+from crfcore.optimize.objective import Loss, Objective
+from crfcore.optimize.stopping import Options
+from crfcore.optimize.whitening import Block, Whitened, ridge_for
 
 # Before the preconditioner is made, the model should make the kinds of mistake that the optimum does.
 PLAIN_ITERATIONS = 10
 PLAIN_ITERATIONS_WARM = 0
+MOST_INFLATION_IN_FLOAT32 = 1e5
+
+
+class WatchedLoss(Loss, Protocol):
+    """A loss with a term for each token."""
+
+    layout: Layout
+    residuals: Floats  # the latest gradient by the scores of the watched tokens
+
+    def watch(self, tokens: Ints) -> None:
+        """Change to float64, expect huge scores, and keep the `residuals` of these ascending tokens."""
 
 
 def local_lbfgs(
@@ -22,37 +38,39 @@ def local_lbfgs(
     layout: Layout,
     w: Floats,
     frequencies: Floats,
-    settings: dict[str, Any],
+    settings: Settings,
     pool: Pool,
     *,
     warm: bool,
-) -> lbfgs.LBFGS:
-    sizes = scaling.value_sizes(dataset, layout)
-    return quasi_newton(Likelihood(dataset, layout, pool), w, frequencies, sizes, settings, pool, warm=warm)
+) -> LBFGS:
+    n_attributes = len(layout.state.offsets) - 1
+    survey = Survey.of(dataset, n_attributes) if has_values(dataset) else None
+    draw = partial(Sample.of, dataset, n_attributes)
+    loss = Likelihood(dataset, layout, pool)
+    return quasi_newton(loss, survey, draw, w, frequencies, Options.among(settings), pool, warm=warm)
 
 
 def quasi_newton(
-    loss: Any,
+    loss: WatchedLoss,
+    survey: Survey | None,
+    draw: Callable[[Plan], Sample],
     w: Floats,
     frequencies: Floats,
-    sizes: Floats | None,
-    settings: dict[str, Any],
+    settings: Options,
     pool: Pool,
     *,
     warm: bool,
-) -> lbfgs.LBFGS:
-    units, c2 = scaling.units(sizes, len(w)), settings["c2"]
-
-    def precondition(w: Floats) -> Preconditioner | None:
-        # Its size grows with the data, so that making it takes about as long as a few passes.
-        return Preconditioner.of(loss.hessian_root(w), units, c2, math.isqrt(10 * loss.n_tokens))
-
-    return lbfgs.LBFGS(
-        loss,
-        w,
-        scaling.scales(frequencies, sizes),
-        lbfgs.Settings.among(settings),
-        pool,
-        precondition=precondition if loss.has_root else None,
-        n_plain=PLAIN_ITERATIONS_WARM if warm else PLAIN_ITERATIONS,
-    )
+) -> LBFGS:
+    c1, c2 = settings.c1, settings.c2
+    ridge = ridge_for(c1, c2, loss.total_weight)
+    units, scale = units_and_scales(survey, loss.layout, frequencies, ridge * loss.n_terms)
+    found = None if survey is None else examine(survey, loss.layout, loss.n_terms, ridge, not c1, draw)
+    if found is None:
+        objective = Objective(loss, units, scale, c1, c2)
+    else:
+        tokens, values, boosts, _ = found.outliers
+        if len(tokens) or found.inflation > MOST_INFLATION_IN_FLOAT32:
+            loss.watch(tokens)
+        block = Block(found.places, found.factor, values, lambda: loss.residuals * boosts[:, None])
+        objective = Whitened(loss, units, scale, c1, c2, block, settings.delta)
+    return LBFGS(objective, w, settings, pool, PLAIN_ITERATIONS_WARM if warm else PLAIN_ITERATIONS)
