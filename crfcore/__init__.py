@@ -9,15 +9,17 @@ if TYPE_CHECKING:
     from crfcore.estimators.hmm import HMM
     from crfcore.estimators.loading import load
     from crfcore.features.template import Template
+    from crfcore.models.tagging import Entity
     from crfcore.tagger import Tagger
 
 __version__ = "0.2.0"
-__all__ = ["CRF", "HMM", "Tagger", "Template", "backend", "load"]
+__all__ = ["CRF", "HMM", "Entity", "Tagger", "Template", "backend", "load"]
 
 # Names and submodules load on first use: scikit-learn and torch take seconds to import.
 _HOMES = {
     "BiLSTMCRF": "estimators.bilstm",
     "CRF": "estimators.crf",
+    "Entity": "models.tagging",
     "HMM": "estimators.hmm",
     "Tagger": "tagger",
     "Template": "features.template",

@@ -1,18 +1,27 @@
 """The prediction methods as users call them, on the estimators and on `Tagger`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple, overload
 
 import numpy as np
 
 from crfcore._arrays import Floats
+from crfcore.io.phrases import PhraseSource, read_phrases
 from crfcore.metrics import flat_accuracy_score
 from crfcore.models.base import Allowed, Model
 from crfcore.models.checks import sequence_weights
 from crfcore.models.labelled import Sequences
 from crfcore.models.labels import Label, labelled_only
+from crfcore.models.tagging import Entity, TextModel
 from crfcore.schemes import Span
+from crfcore.text import Phrases
+
+
+class CompiledPhrases(NamedTuple):
+    source: PhraseSource
+    size: int  # of a mapping, which so may grow
+    phrases: Phrases
 
 
 class Predictor(ABC):
@@ -22,9 +31,59 @@ class Predictor(ABC):
     """
 
     n_jobs: int | None
+    tokens: str | None
+    phrases: PhraseSource | None = None
+    _compiled: CompiledPhrases | None = None
+    _text_model: TextModel | None = None
 
     @abstractmethod
     def _fitted(self) -> Model: ...
+
+    def _phrases(self) -> Phrases | None:
+        source, compiled = self.phrases, self._compiled
+        if source is None:
+            return None
+        size = len(source) if isinstance(source, Mapping) else 0
+        if compiled is None or compiled.source is not source or compiled.size != size:
+            compiled = self._compiled = CompiledPhrases(source, size, read_phrases(source))
+        return compiled.phrases
+
+    def _for_text(self) -> TextModel:
+        model, phrases, known = self._fitted(), self._phrases(), self._text_model
+        if known and known.model is model and known.tokens == self.tokens and known.phrases is phrases:
+            return known
+        known = self._text_model = TextModel(model, self.tokens, phrases)
+        return known
+
+    @overload
+    def tag(  # type: ignore[overload-overlap]
+        self, text: str, *, threshold: float | None = None, probabilities: bool = True
+    ) -> list[Entity]: ...
+    @overload
+    def tag(
+        self, text: Iterable[str], *, threshold: float | None = None, probabilities: bool = True
+    ) -> list[list[Entity]]: ...
+    def tag(
+        self, text: str | Iterable[str], *, threshold: float | None = None, probabilities: bool = True
+    ) -> list[Entity] | list[list[Entity]]:
+        """The entities of a raw text, or a list of them for each of several texts.
+
+        With plain labels, each token is an entity. `threshold` gives the entities that are at least so
+        likely, also those off the best path. It is quicker without `probabilities`, which are then None.
+        """
+        if isinstance(text, str):
+            return self._for_text().tag([text], threshold, probabilities, self.n_jobs)[0]
+        return self._for_text().tag(text, threshold, probabilities, self.n_jobs)
+
+    @overload
+    def segment(self, text: str) -> list[str]: ...  # type: ignore[overload-overlap]
+    @overload
+    def segment(self, text: Iterable[str]) -> list[list[str]]: ...
+    def segment(self, text: str | Iterable[str]) -> list[str] | list[list[str]]:
+        """A segmentation model's words, or another model's tokens; a list for each of several texts."""
+        if isinstance(text, str):
+            return self._for_text().segment([text], self.n_jobs)[0]
+        return self._for_text().segment(text, self.n_jobs)
 
     def predict(self, X: Sequences, *, allowed: Allowed = None) -> np.ndarray:
         """The best labels, as an object array with a list for each sequence."""
@@ -52,9 +111,14 @@ class Predictor(ABC):
         """For each sequence its `n` best (labels, probability) pairs; fewer if fewer are legal."""
         return self._fitted().predict_nbest(X, n, allowed=allowed, n_jobs=self.n_jobs)
 
-    def predict_spans(self, X: Sequences, *, allowed: Allowed = None) -> list[list[Span]]:
-        """The entities of each best labelling, each with the probability of exactly its bounds and type."""
-        return self._fitted().predict_spans(X, allowed=allowed, n_jobs=self.n_jobs)
+    def predict_spans(
+        self, X: Sequences, *, allowed: Allowed = None, threshold: float | None = None
+    ) -> list[list[Span]]:
+        """The entities of each best labelling, each with the probability of exactly its bounds and type.
+
+        `threshold` gives those that are at least so likely instead, as in `tag`.
+        """
+        return self._fitted().predict_spans(X, allowed=allowed, n_jobs=self.n_jobs, threshold=threshold)
 
     def log_probability(self, X: Sequences, y: Sequences, *, allowed: Allowed = None) -> Floats:
         """log P(y | x) for each sequence; -inf where y is illegal."""

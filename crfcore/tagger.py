@@ -3,6 +3,7 @@
 import os
 
 from crfcore.io.model_file import read_model
+from crfcore.io.phrases import PhraseSource
 from crfcore.models.base import Model
 from crfcore.models.labels import Label
 from crfcore.predictor import Predictor
@@ -16,13 +17,30 @@ class Tagger(Predictor):
     Parameters
     ----------
     path : path
+    tokens : {"characters", "words", "whitespace"}
+        How raw text is split. None leaves it as it was saved.
+    phrases : mapping or path
+        Texts that always come back whole, with their types. None leaves them as they were saved.
     n_jobs : int
         Threads. None uses every core that the process may.
     """
 
-    def __init__(self, path: str | os.PathLike[str], *, n_jobs: int | None = None) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        tokens: str | None = None,
+        phrases: PhraseSource | None = None,
+        n_jobs: int | None = None,
+    ) -> None:
         self._saved = read_model(path)
+        self.tokens = self._saved.params.get("tokens") if tokens is None else tokens
+        self.phrases = self._saved.params.get("phrases") if phrases is None else phrases
         self.n_jobs = n_jobs
+        self._phrases()  # a bad file fails now
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_text_model": None}
 
     def _fitted(self) -> Model:
         return self._saved.model

@@ -69,6 +69,12 @@ class SequenceLabeller(Predictor, BaseEstimator, Generic[M]):
     def n_iter_(self) -> int | None:
         return None if self._log is None else len(self._log.iterations)
 
+    def set_params(self, **params: object) -> Self:
+        if "phrases" in params:  # the same mapping or file may have changed
+            self._compiled = None
+        super().set_params(**params)
+        return self
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `crfcore.load` opens. An old file is replaced atomically."""
         write_model(path, self._saved(self._fitted()))
@@ -77,6 +83,8 @@ class SequenceLabeller(Predictor, BaseEstimator, Generic[M]):
         params = {
             n: self._to_json(v) for n, v in self.get_params(deep=False).items() if n not in self._unsaved
         }
+        if (phrases := self._phrases()) is not None:  # the entries, so that the file needs no other
+            params["phrases"] = phrases.entries()
         return SavedModel(model, params, self._log or TrainingLog())
 
     def _to_json(self, value: object) -> object:
@@ -94,9 +102,11 @@ class SequenceLabeller(Predictor, BaseEstimator, Generic[M]):
         return cls(**params)._adopt(cast(M, saved.model), saved.log)
 
     def __getstate__(self) -> dict[str, object]:
+        saved = None if self._model is None else to_bytes(self._saved(self._model))
         state = dict(vars(self))
-        if self._model is not None:
-            state["_model"] = to_bytes(self._saved(self._model))
+        state.pop("_text_model", None)
+        if saved is not None:
+            state["_model"] = saved
         return state
 
     def __setstate__(self, state: dict[str, object]) -> None:

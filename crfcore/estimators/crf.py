@@ -11,6 +11,7 @@ from crfcore.estimators.crfsuite_file import CRFsuiteFileLabeller
 from crfcore.features.template import Template
 from crfcore.io.crfsuite_model import check_writable
 from crfcore.io.model_file import SavedModel
+from crfcore.io.phrases import PhraseSource
 from crfcore.models.base import Allowed
 from crfcore.models.checks import Seed
 from crfcore.models.conventions import OPEN
@@ -66,6 +67,8 @@ class CRF(CRFsuiteFileLabeller):
         if the features are the built-in ones.
     tokens : {"characters", "words", "whitespace"}
         How raw text is split. None learns that from the training tokens.
+    phrases : mapping or path
+        Texts that `tag` and `segment` always give back whole, with their types.
     n_jobs : int
         Threads. None uses every core that the process may; the model does not depend on it.
     random_state : int
@@ -111,6 +114,7 @@ class CRF(CRFsuiteFileLabeller):
         early_stopping: bool | int = False,
         scheme: str | None = None,
         tokens: str | None = None,
+        phrases: PhraseSource | None = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
@@ -148,6 +152,7 @@ class CRF(CRFsuiteFileLabeller):
         self.early_stopping = early_stopping
         self.scheme = scheme
         self.tokens = tokens
+        self.phrases = phrases
         self.n_jobs = n_jobs
         self.random_state = random_state
 

@@ -3,13 +3,24 @@
 cimport cython
 from cpython.list cimport PyList_GET_ITEM
 from cpython.sequence cimport PySequence_Fast_GET_ITEM, PySequence_Fast_GET_SIZE
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memmove
 
 from crfcore._kernels.simd cimport prefetch
 from crfcore._unicode.characters cimport fold_code
-from crfcore.features.buffer cimport PyUnicode_GET_LENGTH, put_int64, put_str, read_utf8, reserve, write_utf8
+from crfcore.features.buffer cimport (
+    PyUnicode_DATA,
+    PyUnicode_GET_LENGTH,
+    PyUnicode_KIND,
+    PyUnicode_READ,
+    extend,
+    put_int64,
+    put_str,
+    read_utf8,
+    reserve,
+    write_utf8,
+)
 
 from numbers import Integral
 
@@ -96,8 +107,45 @@ cdef class Columns:
         put_int64(&self.offsets, self.n_tokens)
         self.n_sequences += 1
 
+    def add_text(
+        self, str text not None, const int64_t[::1] starts, const int64_t[::1] ends,
+        const int64_t[::1] offsets,
+    ):
+        """Read sequences of plain tokens that a tokenizer found in a text, and so has checked."""
+        self.copy_tokens(text, &starts[0], &ends[0], &offsets[0], offsets.shape[0] - 1)
+
     def sequence_offsets(self):
         return frombuffer(bytearray(self.offsets.data[:self.offsets.size]), int64)
+
+    cdef int copy_tokens(
+        self, str text, const int64_t* starts, const int64_t* ends, const int64_t* offsets, Py_ssize_t n
+    ) except -1:
+        # There are n sequences, and their tokens are in order.
+        cdef Py_ssize_t s, t, i, n_tokens = offsets[n], most_bytes = self.most_bytes
+        if n_tokens == 0:
+            return 0
+        if self.n_columns > 1:
+            raise ValueError(f"raw text does not have {self.n_columns} columns")
+        cdef int kind = PyUnicode_KIND(text)
+        cdef void* data = PyUnicode_DATA(text)
+        cdef char* out = reserve(&self.text, 4 * (ends[n_tokens - 1] - starts[0]))
+        cdef const char* origin = self.text.data
+        cdef int64_t* bounds = <int64_t*>extend(&self.bounds, 8 * n_tokens)
+        cdef unsigned int code
+        cdef bint fold = self.fold
+        for t in range(n_tokens):
+            for i in range(starts[t], ends[t]):
+                code = PyUnicode_READ(kind, data, i)
+                out = write_utf8(out, fold_code(code) if fold else code)
+            bounds[t] = out - origin
+            most_bytes = max(most_bytes, bounds[t] - bounds[t - 1])
+        for s in range(n):
+            put_int64(&self.offsets, self.n_tokens + offsets[s + 1])
+        self.text.size = out - origin
+        self.most_bytes = most_bytes
+        self.n_tokens += n_tokens
+        self.n_sequences += n
+        return 0
 
     cdef int add_cell(self, object cell, bint first) except -1:
         if not isinstance(cell, str):

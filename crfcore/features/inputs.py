@@ -6,6 +6,7 @@ from typing import Any, ClassVar, NamedTuple, Protocol
 
 from crfcore._state import Values
 from crfcore.features.columns import Columns
+from crfcore.features.text_tokens import TextTokens
 
 MOST_LONG_CHARACTERS = 0.05  # the share of longer tokens: some character corpora keep a number whole
 
@@ -143,7 +144,10 @@ class Tokens(Input):
 
     def read(self, sequences: Iterable[Any], first: int = 0) -> Columns:
         columns = Columns(self.n_columns, self.longest, self.fold)
-        self.read_into(columns, sequences, first)
+        if isinstance(sequences, TextTokens):
+            columns.add_text(sequences.text, sequences.starts, sequences.ends, sequences.offsets)
+        else:
+            self.read_into(columns, sequences, first)
         return columns
 
     def suited_to(self, lengths: Lengths, characters: bool | None = None) -> "Tokens":

@@ -16,12 +16,13 @@ from crfcore._state import Arrays, Values
 from crfcore._threads import Pool
 from crfcore.features.inputs import Input
 from crfcore.features.sequences import as_sequence, check_batch, length_of
-from crfcore.lattice.batch import Batch, prepare, ranks_needed
+from crfcore.lattice.batch import Batch, pad, prepare, ranks_needed
 from crfcore.models.conventions import Conventions
 from crfcore.models.labelled import Labelled, Sequences
 from crfcore.models.labels import Label, LabelEncoder
 from crfcore.models.limits import check_length, check_lengths
 from crfcore.models.results import as_dicts, as_lists
+from crfcore.models.spans import check_threshold, entity_spans
 from crfcore.models.states import States
 from crfcore.schemes import Grammar, Span
 from crfcore.text import Tokenizer
@@ -124,6 +125,10 @@ class Model(Cached, ABC):
         if self._ends is not None:
             batch.add_ends(*self._ends)
         return batch
+
+    def bare_lattice(self) -> Batch:
+        """The lattice of two tokens with no emissions, whose scores are so those of starting and ending."""
+        return self.batch(Scores(pad(np.zeros((2, len(self.states)))), np.array([0, 2], np.int64)))
 
     def following(self, conventions: Conventions, scheme: str | None) -> Self:
         """This model with what was learned of its data, under the estimator's parameter `scheme`."""
@@ -285,19 +290,26 @@ class Model(Cached, ABC):
         return self.map(ranked, sequences, allowed, n_jobs)
 
     def predict_spans(
-        self, X: Sequences, *, allowed: Allowed = None, n_jobs: int | None = None, probabilities: bool = True
+        self,
+        X: Sequences,
+        *,
+        allowed: Allowed = None,
+        n_jobs: int | None = None,
+        probabilities: bool = True,
+        threshold: float | None = None,
     ) -> list[list[Span]]:
+        check_threshold(threshold)
         grammar = self.grammar
         type_names = np.array(grammar.type_names, object)
 
         def spans(chunk: Chunk) -> list[list[Span]]:
             offsets = chunk.batch.offsets
-            starts, ends, types = found = grammar.spans(chunk.best_path(), offsets)
-            bounds = np.searchsorted(starts, offsets)
+            found = entity_spans(chunk, grammar, threshold, probabilities)
+            bounds = np.searchsorted(found.starts, offsets)
             shift = np.repeat(offsets[:-1], np.diff(bounds))
-            fields = [starts - shift, ends - shift, type_names[types]]
-            if probabilities:
-                fields.append(chunk.batch.span_probabilities(grammar.types, grammar.joins, found))
+            fields: list[np.ndarray] = [found.starts - shift, found.ends - shift, type_names[found.types]]
+            if found.probabilities is not None:
+                fields.append(found.probabilities)
             return split(list(map(Span, *(field.tolist() for field in fields))), bounds)
 
         return self.map(spans, X, allowed, n_jobs)

@@ -8,7 +8,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from crfcore._trie cimport Trie, step
 from crfcore._unicode.characters cimport LOWER_CASE, MARK, classes_of
-from crfcore.text.letters cimport is_digit, is_letter, is_space, is_unspaced, normal_code
+from crfcore.text.letters cimport is_digit, is_letter, is_space, is_unspaced
 
 import numpy as np
 
@@ -30,20 +30,6 @@ def number_tokens(sequences):
                 ids = np.concatenate([ids, np.zeros(n, np.int32)])
         n += ids[n - 1] != 0
     return list(numbers), np.asarray(ids)[:n]
-
-
-def normal(str text not None):
-    """The text as a scanner sees it."""
-    if text.isascii():
-        return text
-    cdef Py_UCS4* codes = PyUnicode_AsUCS4Copy(text)
-    cdef Py_ssize_t i
-    try:
-        for i in range(len(text)):
-            codes[i] = normal_code(codes[i])
-        return PyUnicode_FromKindAndData(PyUnicode_4BYTE_KIND, codes, len(text))
-    finally:
-        PyMem_Free(codes)
 
 
 def outline(str token not None):

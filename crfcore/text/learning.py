@@ -13,7 +13,8 @@ import numpy as np
 from crfcore._arrays import Bools, Ints
 from crfcore._trie import Trie
 from crfcore._unicode import lower
-from crfcore.text.counting import count_divided, normal, number_tokens, outline
+from crfcore.text.counting import count_divided, number_tokens, outline
+from crfcore.text.matching import normal
 from crfcore.text.rules import (
     ANYWHERE,
     ENGLISH_CLITICS,

@@ -1,0 +1,37 @@
+"""The exact probability that an entity, with its bounds and type, is in a labelling."""
+
+import numpy as np
+
+from crfcore._arrays import Bools, Floats, Ints
+from crfcore.lattice.batch import Batch, kernels_for
+
+LEAST_THRESHOLD = 1e-9  # smaller probabilities are lost in rounding
+
+
+class SpanPosteriors:
+    """Label j has the type label_types[j], or -1, and continues label i's entity where joins[i, j]."""
+
+    def __init__(self, batch: Batch, label_types: Ints, joins: Bools) -> None:
+        kernels = kernels_for(batch.emissions.dtype)
+        marginals = kernels.empty(*batch.emissions.shape)
+        log_alpha = kernels.empty(*batch.emissions.shape)
+        self.log_z = batch.forward_backward(None, marginals, None, log_alpha)
+        is_first = np.zeros(len(marginals) + 1, np.uint8)
+        is_first[batch.offsets] = 1
+        types = np.ascontiguousarray(label_types, np.int32)
+        self._n_types = int(types.max()) + 1
+        self._walk = kernels.SpanWalk(
+            marginals, log_alpha, batch.transitions, batch.kinds, is_first, types, joins.astype(np.uint8)
+        )
+
+    def probabilities(self, starts: Ints, ends: Ints, types: Ints) -> Floats:
+        return self._walk.probabilities(
+            starts.astype(np.int64), ends.astype(np.int64), types.astype(np.int32)
+        )
+
+    def reaching(self, threshold: float) -> tuple[Ints, Ints, Ints, Floats]:
+        """The starts, ends, types and probabilities of all entities that are at least so likely."""
+        rows = self._walk.reaching(max(threshold, LEAST_THRESHOLD), self._n_types)
+        table = np.array(rows, np.float64).reshape(-1, 4)
+        starts, ends, types = np.ascontiguousarray(table[:, :3].T, np.int64)
+        return starts, ends, types, table[:, 3]
