@@ -26,6 +26,8 @@ _HOMES = {
     "load": "estimators.loading",
 }
 _SUBMODULES = [
+    "analysis",
+    "annotation",
     "compat",
     "distributed",
     "estimator",

@@ -161,13 +161,14 @@ def listed(tab, **choices):
 
 def test_a_browser_filters_and_orders_errors(tab, tmp_path):
     trap = "<img src=x onerror=\"document.title='run'\"></script>"
-    gold = [[Span(0, 1, "X", 0.4), (1, 2, trap)], [Span(0, 1, trap, 0.01)], [], [(0, 1, "X")]]
+    gold = [[(0, 1, "X"), (1, 2, trap)], [(0, 1, trap)], [], [(0, 1, "X")]]
     pred = [[Span(1, 2, "X", 0.7)], [], [Span(0, 2, "X", 0.8)], []]
-    visit(tab, tmp_path, html_report([[trap, "b"]] * 4, gold, pred))
+    found = [[Span(0, 1, "X", 0.4), *pred[0]], [], pred[2], [Span(0, 2, "Y", 0.35)]]
+    visit(tab, tmp_path, html_report([[trap, "b"]] * 4, gold, pred, candidates=found))
     assert listed(tab) == ["#1", "#2", "#3", "#4"]
     assert listed(tab, order="most probable first") == ["#2", "#3", "#1", "#4"]
-    assert listed(tab, order="least probable first") == ["#1", "#3", "#2", "#4"]
-    assert listed(tab, kind="missed") == ["#1", "#2", "#4"]
+    assert listed(tab, order="least probable first") == ["#1", "#4", "#3", "#2"]
+    assert listed(tab, kind="missed") == ["#1", "#4", "#2"]
     assert listed(tab, type=trap) == ["#2"]  # both filters must fit one error
     assert listed(tab, kind="all") == ["#1", "#2"]
     assert tab.title() == "Evaluation" and not tab.locator("img").count()

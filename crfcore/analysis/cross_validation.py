@@ -1,5 +1,6 @@
 """Predictions for labelled data, each from a model that was trained without it."""
 
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -9,7 +10,8 @@ import numpy as np
 from crfcore._arrays import Ints
 from crfcore.analysis.uncertainty import f1_interval
 from crfcore.metrics.alignment import Sequences
-from crfcore.schemes.flat import as_rows
+from crfcore.schemes import check_gold
+from crfcore.schemes.flat import LabelIds, as_rows
 
 if TYPE_CHECKING:
     from sklearn.base import BaseEstimator
@@ -27,15 +29,18 @@ class CrossValidation(NamedTuple):
     predictions: list[list[Any]]
 
 
-def cross_validate(estimator: "BaseEstimator", X: Sequences, y: Sequences, folds: int = 5) -> CrossValidation:
+def cross_validate(
+    estimator: "BaseEstimator", X: Sequences, y: Sequences, folds: int = 5, **fit_params: object
+) -> CrossValidation:
     """Train a copy of `estimator` for each fold, and score it on that fold.
 
     A fold is a run of consecutive sequences, so a document's names seldom help to find themselves.
+    `fit_params`, such as `sample_weight`, go to each `fit`.
     """
     sequences, labels = paired(X, y, folds)
     fold_of = np.arange(len(labels)) * folds // len(labels)
     predictions = out_of_fold(
-        estimator, sequences, labels, fold_of, lambda fitted, own, _: fitted.predict(own)
+        estimator, sequences, labels, fold_of, lambda fitted, own: fitted.predict(own), **fit_params
     )
     predictions = list(map(list, predictions))
     bounds = np.searchsorted(fold_of, np.arange(folds + 1)).tolist()
@@ -58,9 +63,10 @@ def out_of_fold(
     X: list[Any],
     y: list[Any],
     fold_of: Ints,
-    function: Callable[[Any, list[Any], list[Any]], Sequence[T]],
+    function: Callable[[Any, list[Any]], Sequence[T]],
+    **fit_params: object,
 ) -> list[T]:
-    """For each sequence, its entry in `function(fitted, X, y)`, with an estimator fitted to the other folds.
+    """For each sequence, its entry in `function(fitted, X)`, with an estimator fitted to the other folds.
 
     Sequences are left out by being emptied, so that errors give the caller's numbers.
     """
@@ -75,7 +81,12 @@ def out_of_fold(
         copy = clone(estimator)
         if "model_filename" in copy.get_params():  # which `fit` would overwrite
             copy.set_params(model_filename=None)
-        copy.fit(only(X, ~held), only(y, ~held))
-        found = function(copy, only(X, held), only(y, held))
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".* ill-formed in scheme")  # said once, of all the data, below
+            copy.fit(only(X, ~held), only(y, ~held), **fit_params)
+        found = function(copy, only(X, held))
         results |= {n: found[n] for n in np.flatnonzero(held).tolist()}
+    index = LabelIds()
+    ids, offsets = index.encode(y)
+    check_gold(ids, offsets, index.labels, getattr(copy, "scheme_", None))
     return [results[n] for n in range(len(X))]

@@ -15,6 +15,8 @@ COMMANDS = {
     "train": ("train", "learn a model from labelled data"),
     "tag": ("tag", "label text or columns with a model"),
     "eval": ("evaluate", "score a model, or a file of gold and predicted labels"),
+    "suggest": ("suggest", "choose the sentences that are most worth labelling next"),
+    "audit": ("audit", "list the labels that are likely wrong"),
     "compare": ("compare", "train and score each kind of model on the same data"),
     "inspect": ("inspect", "show a model's settings, sizes and strongest weights"),
     "convert": ("convert", "change the format or the tagging scheme of labelled data"),

@@ -4,31 +4,37 @@ import json
 import os
 import warnings
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
+from typing import Any
 
 from crfcore import metrics
+from crfcore.analysis.summary import Summary, Tokens, conclusions, summarise, tables
 from crfcore.cli import arguments
-from crfcore.cli.console import say, show
-from crfcore.cli.data import read_for
-from crfcore.cli.scores import comparable, scores
+from crfcore.cli.answers import Answers, from_columns, from_model
+from crfcore.cli.console import show, table
+from crfcore.cli.data import input_of, labels_of, read_for
+from crfcore.cli.scores import scores
 from crfcore.cli.streams import check_output
-from crfcore.io import crfsuite_model, formats
-from crfcore.io.checks import settle_labels
-from crfcore.io.columns import describe, index_of
 from crfcore.io.corpus import Corpus, Sequences
-from crfcore.io.model_file import MAGIC, read_model
-from crfcore.io.proposal.roles import best_matches
 from crfcore.io.text import STANDARD_STREAM, name_of, write_text
+from crfcore.metrics.matching import spans_of
+from crfcore.schemes import Span
 from crfcore.schemes.detection import best_fitting, detect
-from crfcore.schemes.grammar import split_tag
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    parser.usage = "%(prog)s [options] MODEL DATA\n       %(prog)s [options] PREDICTIONS"
+    parser.usage = "%(prog)s [options] MODEL [MODEL] DATA\n       %(prog)s [options] PREDICTIONS"
     add("first", metavar="MODEL", help="a model; or, alone, columns that end in gold and predicted labels")
+    add("second", metavar="MODEL", nargs="?", help="a second model, to test whether the two differ")
     add("data", metavar="DATA", nargs="?", help="labelled data, or - for standard input")
     add("--strict", action="store_true", help="count only well-formed entities (default: as conlleval)")
+    add(
+        "--threshold",
+        type=float,
+        metavar="P",
+        help="predict the entities that have at least this probability",
+    )
+    add("--train", metavar="DATA", help="the training data, for recall on the names that it has and lacks")
     add("--json", action="store_true", help="print the scores as JSON")
     add("--html", metavar="FILE", help="also write a page with the scores and each error in its sentence")
     add(
@@ -42,42 +48,69 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 
 def run(args: Namespace) -> None:
-    for output in (STANDARD_STREAM, args.html):
-        check_output(output, args.first, args.data)
     if args.data is None:
-        corpus, predicted = _read_predictions(args.first, args)
-    else:
-        model = read_model(args.first).model
-        if args.html and model.input.name == "attributes":
-            raise ValueError(f"--html needs tokens to show, and {args.first} takes attributes")
-        corpus = read_for(model.input, model.labels, args.data, args)
-        predicted = comparable(corpus.y, model.predict(corpus.X, n_jobs=args.jobs), model.scheme)
-    gold = corpus.y
+        args.second, args.data = None, args.second
+    for output in (STANDARD_STREAM, args.html):
+        check_output(output, args.first, args.second, args.data, args.train)
+    answers, other = _answers(args)
+    gold, predicted = answers.gold, answers.predicted
     strict = _strict_scheme(gold, predicted) if args.strict else None
+    train = None if args.train is None else _training_data(answers, args)
     result = scores(gold, predicted, strict)
 
-    if args.html:
-        from crfcore.report import html_report
+    with warnings.catch_warnings(action="ignore"):  # those that scoring has just given
+        plain = "entities" not in result
+        summary = summarise(
+            gold, predicted, scheme=strict, plain=plain, X=answers.tokens, train=train, y_other=other
+        )
+        if args.html:
+            from crfcore.report import html_report
 
-        with warnings.catch_warnings(action="ignore"):  # those that scoring has just given
             page = html_report(
-                corpus.X, gold, predicted, scheme=strict, title=name_of(args.data or args.first)
+                answers.tokens,
+                gold,
+                _with_probabilities(answers, strict) if answers.spans and not plain else predicted,
+                scheme=strict,
+                title=name_of(args.data or args.first),
+                candidates=None if plain else answers.candidates or None,
+                train=train,
+                y_other=other,
             )
-        write_text(args.html, [page], "utf-8")
-    if args.json:
-        show(json.dumps(result, ensure_ascii=False, indent=2) + "\n")
-        return
-    with warnings.catch_warnings(action="ignore"):
-        if "entities" in result:
-            report = metrics.entity_report(gold, predicted, scheme=strict)
+            write_text(args.html, [page], "utf-8")
+        if args.json:
+            show(json.dumps({**result, **summary}, ensure_ascii=False, indent=2) + "\n")
         else:
-            report = metrics.token_report(gold, predicted)
-    show(
-        f"{report}\n{result['sequences']:,} sequences, {result['tokens']:,} tokens; token accuracy "
-        f"{result['token_accuracy']:.4f}, sequence accuracy {result['sequence_accuracy']:.4f}\n"
+            show(_as_text(answers, strict, result, summary))
+
+
+def _answers(args: Namespace) -> tuple[Answers, Sequences | None]:
+    """Those of the first model, and the predictions of the second."""
+    if args.data is None:
+        if args.threshold is not None:
+            raise ValueError("--threshold needs a model; name one before the data")
+        return from_columns(args.first, args), None
+    if args.second and (
+        args.data == STANDARD_STREAM or (os.path.exists(args.data) and not os.path.isfile(args.data))
+    ):
+        raise ValueError(f"each of two models reads the data, so it must be a file, not {name_of(args.data)}")
+    answers = from_model(
+        args.first, args.data, args, for_page=bool(args.html), with_tokens=bool(args.html or args.train)
     )
-    if "entities" in result:
-        show(f"entity F1 {result['f1']:.4f}{f' (strict, {strict})' if strict else ''}\n")
+    if args.second is None:
+        return answers, None
+    other = from_model(args.second, args.data, args, for_page=False, with_tokens=False)
+    if other.gold != answers.gold:
+        raise ValueError(
+            f"{args.first} and {args.second} read other tokens or labels from {args.data}, "
+            "so they cannot be compared"
+        )
+    return answers, other.predicted
+
+
+def _training_data(answers: Answers, args: Namespace) -> tuple[Tokens, Sequences]:
+    like = Corpus(answers.tokens, answers.gold)
+    corpus = read_for(input_of(like), labels_of(like), args.train, args)
+    return corpus.X, corpus.y
 
 
 def _strict_scheme(gold: Sequences, predicted: Sequences) -> str | None:
@@ -86,39 +119,25 @@ def _strict_scheme(gold: Sequences, predicted: Sequences) -> str | None:
     return theirs if theirs in fitting or not fitting else fitting[0]
 
 
-def _read_predictions(path: str, args: Namespace) -> tuple[Corpus, Sequences]:
-    """The gold labels are the column that is most like the predicted one."""
-    name = name_of(path)
-    if _is_model(path):
-        raise ValueError(f"{path} is a model; give the labelled data after it")
-    last = -1 if args.predicted_column is None else args.predicted_column
-    options = arguments.reading_options(args, label_column=last, feature_columns=(), predictions=True)
-    corpus = formats.read(path, args.format, options)[1]
-    table, last = corpus.table, corpus.label_column
-    if table is None or last is None:
-        raise ValueError(f"{name} has no columns of gold and predicted labels; name a model before the data")
-    if args.label_column is not None:
-        gold: int | None = index_of(table, args.label_column)
+def _with_probabilities(answers: Answers, strict: str | None) -> list[list[Span]]:
+    """The entities that are scored, each as the model gave it."""
+    scored = spans_of(answers.predicted, "y_pred", strict, None)
+    given = ({span: span for span in spans} for spans in answers.spans)
+    return [[own.get(span, span) for span in spans] for spans, own in zip(scored, given, strict=True)]
+
+
+def _as_text(answers: Answers, strict: str | None, result: dict[str, Any], summary: Summary) -> str:
+    if "entities" in result:
+        parts = [metrics.entity_report(answers.gold, answers.predicted, scheme=strict)]
     else:
-        others = [index for index in range(table.width) if index != last]
-        gold = max(best_matches(table, others, set(table.column(last)), share=0.05), default=None)
-        if gold is None and last > 0 and all(map(split_tag, set(table.column(last - 1)))):
-            gold = last - 1
-    if gold is None or gold == last:
-        raise ValueError(
-            f"{name}: found no gold labels like the predictions in {describe(table, last)}; choose them with "
-            "--label-column, or name a model before the data"
-        )
-    say(f"{name}: gold labels from {describe(table, gold)}; predicted from {describe(table, last)}")
-    labelled = replace(corpus, y=table.grouped(table.column(gold)), label_column=gold)
-    for side in (labelled, corpus):
-        names = args.label_names if side is labelled else None
-        settle_labels(name, side, replace(options, label_column=args.label_column, label_names=names))
-    return labelled, corpus.y
-
-
-def _is_model(path: str) -> bool:
-    if not os.path.isfile(path):
-        return False
-    with open(path, "rb") as file:
-        return file.read(len(MAGIC)).startswith((MAGIC, crfsuite_model.MAGIC))
+        parts = [metrics.token_report(answers.gold, answers.predicted)]
+    for title, rows in tables(summary):
+        parts.append(f"{title}\n{table(rows, '<' + '>' * (len(rows[0]) - 1))}")
+    lines = [
+        *conclusions(summary),
+        f"{result['sequences']:,} sequences, {result['tokens']:,} tokens; token accuracy "
+        f"{result['token_accuracy']:.4f}, sequence accuracy {result['sequence_accuracy']:.4f}",
+    ]
+    if "entities" in result:
+        lines.append(f"entity F1 {result['f1']:.4f}{f' (strict, {strict})' if strict else ''}")
+    return "\n".join([*parts, *lines]) + "\n"

@@ -23,6 +23,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", required=True, metavar="MODEL", help="the model file to write")
     add("--model", choices=training.MODELS, default="crf", help="default: crf")
     add("--scheme", type=_scheme, help=f"learn the tags as {', '.join(SCHEMES)}, or 'none' for no constraint")
+    add("--cv", type=arguments.positive, metavar="K", help="also cross-validate, in K folds")
     training.add_arguments(parser)
     add(
         "--set",
@@ -55,6 +56,11 @@ def run(args: Namespace) -> None:
     if args.tune and (args.model != "crf" or settings.get("algorithm", "lbfgs") != "lbfgs"):
         raise ValueError("--tune chooses c1 and c2, which only the CRF has, with its default algorithm")
 
+    if args.tune and args.cv:
+        raise ValueError(
+            "--cv scores given settings; run --tune first, and pass the --c1 and --c2 that it chose"
+        )
+
     everything = training.read_training(args.data, args)
     corpus = training.for_model(args.model, everything)
     if corpus is not everything:
@@ -70,6 +76,9 @@ def run(args: Namespace) -> None:
             change_scheme(dev, scheme)
 
     estimator = training.make(args.model, corpus, args.scheme or scheme, args, settings)
+    if args.cv:
+        check_output(STANDARD_STREAM, args.data, args.dev)
+        training.cross_validate(estimator, corpus, dev, args.cv)
     started = time.perf_counter()
     if args.tune:
         estimator = tune(estimator, corpus, dev, set(settings), args.seed)

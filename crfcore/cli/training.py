@@ -6,8 +6,9 @@ from ast import literal_eval
 from typing import Any
 
 import crfcore
+from crfcore import analysis
 from crfcore.cli import arguments
-from crfcore.cli.console import say
+from crfcore.cli.console import say, show
 from crfcore.cli.data import input_of, read_labelled
 from crfcore.io.corpus import Corpus, tokens_of
 from crfcore.io.text import name_of
@@ -79,14 +80,9 @@ def make(name: str, corpus: Corpus, scheme: str | None, args: Namespace, setting
 
 
 def fit(estimator: Any, corpus: Corpus, dev: Corpus | None, title: str) -> None:
-    """Fit, with a progress bar on a terminal. ``dev`` is passed on only where it decides when to stop."""
+    """Fit, with a progress bar on a terminal."""
     from tqdm import tqdm
 
-    extra: dict[str, Any] = {}
-    if dev is not None and getattr(estimator, "early_stopping", False) not in (False, 0):
-        extra |= {"X_dev": dev.X, "y_dev": dev.y}
-    if corpus.weights is not None:
-        extra["sample_weight"] = corpus.weights
     with tqdm(desc=title, unit=" passes", leave=False, file=sys.stderr, disable=None) as bar:
 
         def advance(entry: dict[str, Any]) -> None:
@@ -94,4 +90,26 @@ def fit(estimator: Any, corpus: Corpus, dev: Corpus | None, title: str) -> None:
             bar.set_postfix_str(f"loss {entry['loss']:.6g}", refresh=False)
             bar.update()
 
-        estimator.fit(corpus.X, corpus.y, callback=advance, **extra)
+        estimator.fit(corpus.X, corpus.y, callback=advance, **_fit_arguments(estimator, corpus, dev))
+
+
+def cross_validate(estimator: Any, corpus: Corpus, dev: Corpus | None, folds: int) -> None:
+    result = analysis.cross_validate(
+        estimator, corpus.X, corpus.y, folds, **_fit_arguments(estimator, corpus, dev)
+    )
+    score = "entity F1" if detect(corpus.y) else "token accuracy"
+    show(
+        f"{folds}-fold cross-validation: {score} {result.f1:.4f} "
+        f"(95% interval {result.low:.4f} to {result.high:.4f}); "
+        f"by fold {', '.join(f'{f1:.4f}' for f1 in result.folds)}\n"
+    )
+
+
+def _fit_arguments(estimator: Any, corpus: Corpus, dev: Corpus | None) -> dict[str, object]:
+    """``dev`` is passed on only where it decides when to stop."""
+    extra: dict[str, object] = {}
+    if dev is not None and getattr(estimator, "early_stopping", False) not in (False, 0):
+        extra |= {"X_dev": dev.X, "y_dev": dev.y}
+    if corpus.weights is not None:
+        extra["sample_weight"] = corpus.weights
+    return extra

@@ -31,7 +31,7 @@ class Entities(NamedTuple):
 class Matching(NamedTuple):
     true: Entities
     pred: Entities
-    type_names: list[str]
+    type_names: list[Any]  # strings, unless they are plain labels
     offsets: Ints  # of the sequences
 
     def counts(self, labels: Iterable[str] | None = None, sample_weight: ArrayLike | None = None) -> Counts:
@@ -99,7 +99,7 @@ def match_tokens(aligned: Aligned) -> Matching:
     types = np.array([rank[label] for label in aligned.labels], np.int32)
     starts, right = np.arange(len(aligned.true)), aligned.true == aligned.pred
     true, pred = (Entities(starts, starts + 1, types[ids], right) for ids in (aligned.true, aligned.pred))
-    return Matching(true, pred, list(map(str, names)), aligned.offsets)
+    return Matching(true, pred, names, aligned.offsets)
 
 
 def match_tags(aligned: Aligned, scheme: str | None) -> Matching:

@@ -1,9 +1,10 @@
 """The page of a model's scores and errors."""
 
 import warnings
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from html import escape
-from itertools import groupby
+from itertools import groupby, takewhile
 from operator import attrgetter
 
 import numpy as np
@@ -15,12 +16,12 @@ from crfcore.analysis.summary import Tokens, conclusions, summarise, tables
 from crfcore.io.tokens import token_texts
 from crfcore.metrics.alignment import Sequences, align, check_lengths
 from crfcore.metrics.counts import COLUMNS, UNTYPED, Counts
-from crfcore.metrics.matching import Entities, Matching, are_plain, match_any
+from crfcore.metrics.matching import Entities, Matching, are_plain, match_any, spans_of
 from crfcore.metrics.spans import entity_rows, holds_spans
 from crfcore.report.curve import curve_markup
 from crfcore.report.marks import Mark, marked, usual_separator
 from crfcore.report.page import Entry, Fault, listing, page, table
-from crfcore.schemes import check_scheme
+from crfcore.schemes import Span, check_scheme
 from crfcore.schemes.spans import ordered_spans
 
 _LEGEND = (
@@ -53,7 +54,7 @@ def html_report(
     scheme : str, optional
         Makes the scores strict.
     candidates : iterable, optional
-        Spans from a low threshold, for a precision-recall curve.
+        Spans from a low threshold, for a precision-recall curve and to order the missed entities.
     train : (X_train, y_train), optional
         For the recall on names that it has, and on others.
     y_other : iterable, optional
@@ -80,9 +81,10 @@ def html_report(
         summary = summarise(
             gold, predicted, scheme=scheme, plain=plain, X=sentences, train=train, y_other=other
         )
-        curve = None if candidates is None else precision_recall_curve(gold, candidates, scheme=scheme)
+        likely = None if candidates is None else spans_of(list(candidates), "candidates", None, None)
+        curve = None if likely is None else precision_recall_curve(gold, likely, scheme=scheme)
     separator = usual_separator(sentences) if separator is None else separator
-    entries = _entries(sentences, matching, separator, show_right=not plain)
+    entries = _entries(sentences, matching, likely, separator, show_right=not plain)
     body = [
         f"<p>{overview}</p>\n",
         *(f"<p>{escape(line[0].upper() + line[1:])}.</p>\n" for line in conclusions(summary)),
@@ -105,7 +107,15 @@ def _scores_table(heading: str, counts: Counts) -> str:
     return table(heading, ["", *COLUMNS], classes, averages)
 
 
-def _entries(sentences: list[list[str]], matching: Matching, separator: str, show_right: bool) -> list[Entry]:
+def _entries(
+    sentences: list[list[str]],
+    matching: Matching,
+    candidates: list[list[Span]] | None,
+    separator: str,
+    show_right: bool,
+) -> list[Entry]:
+    matching = matching._replace(type_names=list(map(str, matching.type_names)))
+
     def row(n: int, side: Entities, error_class: str) -> str:
         own = np.arange(*np.searchsorted(side.starts, matching.offsets[n : n + 2]))
         own = own if show_right else own[~side.matched[own]]
@@ -119,15 +129,25 @@ def _entries(sentences: list[list[str]], matching: Matching, separator: str, sho
     entries = []
     for n, errors in groupby(errors_in(matching), attrgetter("sequence")):
         rows = [("gold", row(n, matching.true, "missed")), ("predicted", row(n, matching.pred, "wrong"))]
-        entries.append(Entry(n, f"#{n + 1}", rows, list(map(_fault, errors))))
+        entries.append(
+            Entry(
+                n,
+                f"#{n + 1}",
+                rows,
+                [_fault(error, None if candidates is None else candidates[n]) for error in errors],
+            )
+        )
     return entries
 
 
-def _fault(error: Error) -> Fault:
-    """Its probability says how sure the model is of its entity, or that the missed one is none."""
+def _fault(error: Error, candidates: list[Span] | None) -> Fault:
+    """Its probability is how sure the model is of its entity or, of a missed one, that there is none."""
     probability = None
     if error.predicted is not None:
         probability = error.predicted.probability
-    elif error.gold is not None and error.gold.probability is not None:
-        probability = 1 - error.gold.probability
+    elif error.gold is not None and candidates is not None:
+        start, end = error.gold[:2]
+        last = bisect_left(candidates, end, key=attrgetter("start"))
+        there = takewhile(lambda span: span.end > start, (candidates[n] for n in reversed(range(last))))
+        probability = 1 - max((span.probability or 0 for span in there), default=0)
     return Fault(error.kind, [span.label for span in (error.gold, error.predicted) if span], probability)

@@ -1,0 +1,104 @@
+"""``crfcore suggest``"""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from crfcore.annotation import suggest
+from crfcore.cli import arguments
+from crfcore.cli.console import say
+from crfcore.cli.data import check_format, options_for, read_for
+from crfcore.cli.streams import check_output
+from crfcore.io import formats, json_writer
+from crfcore.io.corpus import Corpus, texts_of, tokens_of
+from crfcore.io.json_records import Record, dig
+from crfcore.io.text import STANDARD_STREAM, name_of
+from crfcore.io.tokens import starts_in
+from crfcore.schemes import Span, marks_entities, to_spans
+from crfcore.tagger import Tagger
+
+
+class Candidate(NamedTuple):
+    sequence: Any  # as the model takes it, or raw text
+    text: str
+    record: Record  # the input's own, or else its line
+
+
+def add_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL")
+    add(
+        "data",
+        metavar="DATA",
+        help="unlabelled data, such as text with a sentence a line; - for standard input",
+    )
+    add("-n", type=arguments.positive, default=50, metavar="N", help="how many to choose (default: 50)")
+    add(
+        "--labelled",
+        action="append",
+        default=[],
+        metavar="DATA",
+        help="labelled data, whose sentences are left out; may be repeated",
+    )
+    add("-o", "--output", default=STANDARD_STREAM, metavar="FILE", help="default: standard output")
+    add(
+        "--to",
+        choices=json_writer.TOOLS,
+        default="doccano",
+        help="the tool that will import it (default: doccano)",
+    )
+    arguments.add_jobs(parser)
+    arguments.add_reading(parser, labelled=False)
+
+
+def run(args: Namespace) -> None:
+    check_output(args.output, args.model, args.data, *args.labelled)
+    tagger = Tagger(args.model, n_jobs=args.jobs)
+    model = tagger._fitted()
+    if model.input.name == "attributes":
+        raise ValueError(f"{args.model} takes attributes, so there is no text to label")
+    wanted = options_for(model.input, model.labels, args.tokens, model.tokenizer)
+    format, corpora = formats.scan(
+        args.data, args.format, arguments.reading_options(args, labelled=False, **wanted)
+    )
+    check_format(model.input, format)
+
+    pool, labelled = [], []
+    for corpus in corpora:
+        for candidate in _candidates(corpus):
+            if corpus.label_key is not None and dig(candidate.record, corpus.label_key):
+                labelled.append(candidate.sequence)
+            else:
+                pool.append(candidate)
+    # The options describe DATA. These files are read by what they show of themselves.
+    unaided = Namespace(format=None, tokens=args.tokens, encoding=args.encoding)
+    for path in args.labelled:
+        labelled += read_for(model.input, model.labels, path, unaided, model.tokenizer).X
+
+    chosen = suggest(tagger, [candidate.sequence for candidate in pool], args.n, labelled=labelled)
+    records = [_with_guesses(tagger, pool[index], args.to) for index in chosen]
+    json_writer.write_records(args.output, records, args.to)
+    say(f"{name_of(args.data)}: chose {len(chosen):,} of {len(pool):,} sequences")
+
+
+def _candidates(corpus: Corpus) -> Iterator[Candidate]:
+    records = corpus.records or [{"line": line} for line in corpus.lines]
+    sequences = corpus.X if corpus.raw else map(list, corpus.X)
+    return map(Candidate, sequences, texts_of(corpus), records)
+
+
+def _with_guesses(tagger: Tagger, candidate: Candidate, tool: str) -> Record:
+    sequence, text, record = candidate
+    if isinstance(sequence, str):
+        spans = [entity[:3] for entity in tagger.tag(text, probabilities=False)]
+    else:
+        tokens = tokens_of(sequence)
+        starts = starts_in(text, tokens)
+        labels = tagger.predict_single(sequence)
+        each = (Span(t, t + 1, label) for t, label in enumerate(labels))
+        found = to_spans(labels) if marks_entities(tagger.classes_) else each
+        spans = [
+            (starts[first], starts[stop - 1] + len(tokens[stop - 1]), label)
+            for first, stop, label, _ in found
+        ]
+    return json_writer.merged(record, json_writer.span_record(tool, text, spans, guessed=True))
