@@ -308,7 +308,10 @@ def forward_backward(
     cdef Group group
     with nogil:
         while next_group(&groups, &group):
-            group_posteriors(&lattice, transitions, &group, &work, &out)
+            if has_few_labels(&lattice) and out.log_alpha == NULL:
+                few_posteriors(&lattice, transitions, &group, &work, &out)
+            else:
+                group_posteriors(&lattice, transitions, &group, &work, &out)
         if out.counts != NULL:
             pairs_to_counts(transitions, work.pairs, out.counts)
     return log_z.base

@@ -185,6 +185,13 @@ def viterbi(
     with nogil:
         memset(&scores[0], 0, scores.shape[0] * sizeof(double))
         while next_group(&groups, &group):
+            if has_few_labels(&lattice):
+                for r in range(group.size):
+                    scores[group.sequence[r]] = few_viterbi(
+                        &lattice, transitions, group.start[r], group.length[r], delta,
+                        &labels[group.start[r]],
+                    )
+                continue
             best_scores(&lattice, transitions, &group, delta)
             for r in range(group.size):
                 scores[group.sequence[r]] = best_path(

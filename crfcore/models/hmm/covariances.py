@@ -10,7 +10,7 @@ COVARIANCE_TYPES = ("spherical", "diag", "tied", "full")
 LEAST_VARIANCE = 1e-250  # its inverse, and any product with it that is finite in truth, must be a number
 LEAST_EIGENVALUE = 1e-11  # of a correlation matrix, so that rounding leaves it positive definite
 FLOOR = 1e-8  # the least variance, as a share of a column's usual spread
-SAMPLE = 2048  # tokens from which a column's spread is judged
+SAMPLE = 1024  # tokens from which a column's spread is judged
 
 
 def check_type(covariance_type: object) -> str:
@@ -114,11 +114,11 @@ def variance_floors(tokens: Floats, *, rounding: bool) -> Floats:
     A floor, unlike a prior, leaves ordinary estimates alone, and a constant column then favours no state.
     """
     floors = np.ones(tokens.shape[1])
-    for column, values in enumerate(tokens.T):
-        sample = values[:: 1 + len(values) // SAMPLE]
+    samples = np.sort(np.ascontiguousarray(tokens[:: 1 + len(tokens) // SAMPLE].T))
+    for column, sample in enumerate(samples):
         distinct = _distinct(sample)
         if len(distinct) < 2:
-            distinct = _distinct(values)
+            distinct = _distinct(np.sort(tokens[:, column]))
         if len(distinct) >= 2:
             # The usual distance between near values ignores outliers, and the gaps between clusters.
             lag = 1 + len(distinct) // 100
@@ -131,5 +131,6 @@ def variance_floors(tokens: Floats, *, rounding: bool) -> Floats:
     return np.maximum(floors, 2 * LEAST_VARIANCE)
 
 
-def _distinct(values: Floats) -> Floats:
-    return np.unique(values[~np.isnan(values)])
+def _distinct(ascending: Floats) -> Floats:
+    """It leaves out NaN, which sorts last."""
+    return ascending[ascending > np.concatenate([[-np.inf], ascending[:-1]])]

@@ -1,5 +1,6 @@
 """The HMM's loops over tokens that NumPy has no quick form of. They trust their callers for index ranges."""
 
+from cpython.long cimport PyLong_AsLongLongAndOverflow
 from libc.math cimport INFINITY, fabs, floor
 from libc.stdint cimport int32_t, int64_t
 
@@ -36,6 +37,24 @@ def renumber(const int32_t[::1] ids, Py_ssize_t n_ids):
                 seen[ids[t]] = n
             places[t] = seen[ids[t]] - 1 if ids[t] >= 0 else ids[t]
     return distinct.base[:n], places.base
+
+
+def plain_integers(list sequences, Py_ssize_t n_tokens):
+    """The tokens of lists of 64-bit ints, end to end; None if the sequences are anything else."""
+    cdef int64_t[::1] values = np.empty(n_tokens, np.int64)
+    cdef Py_ssize_t t = 0
+    cdef int overflow
+    for sequence in sequences:
+        if type(sequence) is not list:
+            return None
+        for item in <list>sequence:
+            if type(item) is not int or t == n_tokens:
+                return None
+            values[t] = PyLong_AsLongLongAndOverflow(item, &overflow)
+            if overflow:
+                return None
+            t += 1
+    return values.base if t == n_tokens else None
 
 
 def first_fault(const double[::1] values, double limit, bint counts):

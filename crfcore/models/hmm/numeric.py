@@ -34,6 +34,8 @@ def read_numbers(sequences: list[Any], input: Matrices, first: int, *, counts: b
 
 
 def check_numbers(tokens: Floats, offsets: Ints, first: int, *, counts: bool) -> None:
+    if not counts and tokens.min(initial=0) >= -MAX_VALUE and tokens.max(initial=0) <= MAX_VALUE:
+        return  # the quick way, where no value is missing
     fault = first_fault(tokens.reshape(-1), MAX_COUNT if counts else MAX_VALUE, counts)
     if fault >= 0:
         token, column = divmod(fault, tokens.shape[1])
@@ -45,6 +47,12 @@ def check_numbers(tokens: Floats, offsets: Ints, first: int, *, counts: bool) ->
 
 
 def _as_matrix(sequence: Any, input: Matrices, index: int) -> np.ndarray:
+    if (
+        type(sequence) is np.ndarray
+        and sequence.shape[1:] == (input.n_columns,)
+        and sequence.dtype.kind == "f"
+    ):
+        return sequence
     try:
         array = sequence.toarray() if is_sparse(sequence) else np.asarray(sequence)
     except ValueError:  # the rows differ in length

@@ -11,6 +11,7 @@ from crfcore.features.inputs import Symbols, Tokens
 from crfcore.features.sequences import is_sparse
 from crfcore.features.strings import StringTable
 from crfcore.features.vocabulary import token_ids
+from crfcore.models.hmm.loops import plain_integers
 from crfcore.models.tokens import read_tokens
 
 Symbol = Any  # str or int
@@ -135,13 +136,24 @@ def _is_column(sequence: Any) -> bool:
 
 
 def _read_integers(sequences: list[Any], first: int) -> tuple[Ints, Ints]:
+    if sequences and all(type(sequence) is list for sequence in sequences):
+        offsets = offsets_of(map(len, sequences))
+        values = plain_integers(sequences, int(offsets[-1]))
+        if values is not None:
+            return values, offsets
     parts = [_as_integers(sequence, index) for index, sequence in enumerate(sequences, first)]
-    values = parts[0] if len(parts) == 1 else np.concatenate([np.empty(0, np.int64), *parts])
+    values = (
+        parts[0].astype(np.int64, copy=False)
+        if len(parts) == 1
+        else np.concatenate([np.empty(0, np.int64), *parts])
+    )
     return values, offsets_of(map(len, parts))
 
 
 def _as_integers(sequence: Any, index: int) -> Ints:
     if isinstance(sequence, np.ndarray):
+        if sequence.ndim == 1 and sequence.dtype.kind == "i":
+            return sequence
         sequence = sequence[:, 0] if _is_column(sequence) else sequence
         if sequence.ndim == 1 and np.can_cast(sequence.dtype, np.int64):
             return sequence.astype(np.int64, copy=False)
