@@ -166,11 +166,11 @@ def test_a_browser_filters_and_orders_errors(tab, tmp_path):
     found = [[Span(0, 1, "X", 0.4), *pred[0]], [], pred[2], [Span(0, 2, "Y", 0.35)]]
     visit(tab, tmp_path, html_report([[trap, "b"]] * 4, gold, pred, candidates=found))
     assert listed(tab) == ["#1", "#2", "#3", "#4"]
-    assert listed(tab, order="most probable first") == ["#2", "#3", "#1", "#4"]
-    assert listed(tab, order="least probable first") == ["#1", "#4", "#3", "#2"]
-    assert listed(tab, kind="missed") == ["#1", "#4", "#2"]
+    assert listed(tab, order="most probable first") == ["#3", "#1", "#4", "#2"]
+    assert listed(tab, order="least probable first") == ["#2", "#4", "#1", "#3"]
+    assert listed(tab, kind="missed") == ["#2", "#4", "#1"]
     assert listed(tab, type=trap) == ["#2"]  # both filters must fit one error
-    assert listed(tab, kind="all") == ["#1", "#2"]
+    assert listed(tab, kind="all") == ["#2", "#1"]
     assert tab.title() == "Evaluation" and not tab.locator("img").count()
 
 

@@ -141,7 +141,7 @@ def _entries(
 
 
 def _fault(error: Error, candidates: list[Span] | None) -> Fault:
-    """Its probability is how sure the model is of its entity or, of a missed one, that there is none."""
+    """Its probability is the predicted entity's or, where one is missed, the best candidate's there."""
     probability = None
     if error.predicted is not None:
         probability = error.predicted.probability
@@ -149,5 +149,5 @@ def _fault(error: Error, candidates: list[Span] | None) -> Fault:
         start, end = error.gold[:2]
         last = bisect_left(candidates, end, key=attrgetter("start"))
         there = takewhile(lambda span: span.end > start, (candidates[n] for n in reversed(range(last))))
-        probability = 1 - max((span.probability or 0 for span in there), default=0)
+        probability = max((span.probability or 0 for span in there), default=0)
     return Fault(error.kind, [span.label for span in (error.gold, error.predicted) if span], probability)
