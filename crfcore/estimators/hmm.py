@@ -15,6 +15,7 @@ from crfcore.estimators.base import SequenceLabeller
 from crfcore.estimators.crf import CRF
 from crfcore.features.sequences import length_of
 from crfcore.features.template import Template
+from crfcore.io.phrases import PhraseSource
 from crfcore.models.checks import Seed, check_weight_count, generator, sequence_weights
 from crfcore.models.hmm import conversion, data
 from crfcore.models.hmm.categorical import Categorical
@@ -69,6 +70,8 @@ class HMM(SequenceLabeller[HMMModel]):
         Predict only sequences that are well formed in it. None takes the one that the training labels follow.
     tokens : {"characters", "words", "whitespace"}
         How raw text is split. None learns that from the training tokens.
+    phrases : mapping or path
+        Texts that `tag` and `segment` always give back whole, with their types.
     n_jobs : int
         Threads. None uses every core that the process may; the model does not depend on it.
     random_state : int
@@ -92,6 +95,7 @@ class HMM(SequenceLabeller[HMMModel]):
         warm_start: bool = False,
         scheme: str | None = None,
         tokens: str | None = None,
+        phrases: PhraseSource | None = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,
         verbose: bool = False,
@@ -108,6 +112,7 @@ class HMM(SequenceLabeller[HMMModel]):
         self.warm_start = warm_start
         self.scheme = scheme
         self.tokens = tokens
+        self.phrases = phrases
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
