@@ -1,6 +1,5 @@
 """CRFsuite's model files, both ways."""
 
-import contextlib
 import struct
 
 import numpy as np
@@ -114,10 +113,12 @@ def test_every_truncation_is_refused(tiny):
 @pytest.mark.parametrize("value", [0, 1, 2**31 - 1, 2**32 - 1])
 def test_any_wrong_word_is_refused_or_leaves_a_usable_model(tiny, value):
     for place in range(len(tiny) - 3):
-        with contextlib.suppress(ValueError):
+        try:
             model = from_bytes(tiny[:place] + struct.pack("<I", value) + tiny[place + 4 :]).model
-            assert (model.labels, model.attributes) == (["x", "y"], ["a", "b"])
-            assert len(model.predict_single(TINY[0][0])) == 3
+        except ValueError:
+            continue
+        assert (model.labels, model.attributes) == (["x", "y"], ["a", "b"])
+        assert len(model.predict_single(TINY[0][0])) == 3
 
 
 def test_damaged_names_and_weights_are_refused(tiny):

@@ -9,7 +9,8 @@ from typing import Any
 from crfcore.cli.arguments import reading_options
 from crfcore.cli.console import say
 from crfcore.cli.retagging import split_into_characters
-from crfcore.features.inputs import Attributes, Input, Lengths, Tokens
+from crfcore.features.inputs import Attributes, Input, Lengths, Matrices, Tokens
+from crfcore.features.number_extractor import Measurements, numeric_cells
 from crfcore.io import formats
 from crfcore.io.corpus import Corpus
 from crfcore.io.text import name_of
@@ -64,6 +65,8 @@ def _meanings(labels: list[Any]) -> set[Any]:
 def input_of(corpus: Corpus) -> Input:
     """What a model of this data takes."""
     item = next(sequence[0] for sequence in corpus.X if sequence)
+    if isinstance(item, list) and numeric_cells(item):
+        return Measurements(len(item), numeric_cells(item))
     if not isinstance(item, str):
         return Attributes() if isinstance(item, dict) else Tokens(n_columns=len(item))
     lengths = Counter(map(len, chain.from_iterable(corpus.X)))
@@ -80,21 +83,27 @@ def options_for(
     input: Input, labels: list[Any], tokens: str | None, tokenizer: Tokenizer | None = None
 ) -> dict[str, Any]:
     """The reading options that give data as a model takes it."""
-    if input.name in ("matrix", "symbols"):
-        raise ValueError("this model takes numbers, not text, so it can only be used from Python")
+    known = [str(label) for label in labels]
+    if isinstance(input, Measurements | Matrices):
+        numeric = input.numeric if isinstance(input, Measurements) else range(input.n_columns)
+        return {"n_columns": input.n_columns, "numeric_inputs": numeric, "known_labels": known}
+    if input.name == "symbols":
+        raise ValueError("this model takes integer symbols, not text, so it can only be used from Python")
     if tokens is not None and (tokens == "characters") != (input.name == "characters"):
         raise ValueError(f"this model takes {input.name}, so --tokens {tokens} does not apply")
     return {
         "tokens": "characters" if input.name == "characters" else tokens or "words",
         "tokenizer": None if tokens else tokenizer,
         "n_columns": max(1, input.n_columns) if isinstance(input, Tokens) else 1,
-        "known_labels": [str(label) for label in labels],
+        "known_labels": known,
     }
 
 
 def check_format(input: Input, format: str) -> None:
     if (input.name == "attributes") != (format == "crfsuite"):
         raise ValueError(f"this model takes {input.name}, which the format {format} does not hold")
+    if isinstance(input, Measurements | Matrices) and format in ("text", "segmented"):
+        raise ValueError("this model takes columns of numbers, not text; add --format csv or --format conll")
     if isinstance(input, Tokens) and input.n_columns > 1 and format in ("text", "segmented"):
         raise ValueError(
             f"this model takes {input.n_columns} columns, not text: if the data has them, add --format "

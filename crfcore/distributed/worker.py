@@ -16,6 +16,7 @@ from crfcore.features.dict_extractor import DictExtractor
 from crfcore.features.extractor import Extractor
 from crfcore.features.extractors import input_like, new_extractor
 from crfcore.features.inputs import Input, Lengths, Tokens
+from crfcore.features.number_extractor import Measurements
 from crfcore.features.sequences import length_of
 from crfcore.features.strings import StringTable
 from crfcore.features.template import Template
@@ -93,6 +94,8 @@ def read(
     if first is None:
         return [None]
     input = input_like(first, template) if like is None else like.input
+    if isinstance(input, Measurements):  # each partition would give them its own scale
+        raise ValueError("on a cluster, give columns of numbers as matrices, or in feature dicts")
     lengths = None
     if isinstance(input, Tokens):
         lengths = Lengths.of(input.read(sequences))

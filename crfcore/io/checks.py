@@ -53,13 +53,16 @@ def settle_labels(name: str, corpus: Corpus, given: Options, is_sample: bool = T
         remedy = f"If it is meant, add {advice('label_column', corpus.label_key or corpus.label_column or 0)}"
         problem = f"the label {excerpt(strays[0])} is not a tag like the others (O, B-X, I-X)"
         raise fault(name, line_of(strays[0]), f"{problem}. {remedy}")
-    types: dict[str, str] = {}
-    for label, (_, kind) in tags.items():
-        usual = types.setdefault(unicodedata.normalize("NFKC", kind).casefold().rstrip("."), kind)
-        if usual != kind:
+    usual: dict[str, str] = {}
+    for label, _ in counts.most_common():
+        kind = tags[label][1] if label in tags else str(label)
+        other = usual.setdefault(unicodedata.normalize("NFKC", kind).casefold().rstrip("."), kind)
+        if other != kind and (
+            label in tags or len(other) > 3
+        ):  # in short tags, such as Ng, case has a meaning
+            what = "entity types" if label in tags else "labels"
             warnings.warn(
-                f"{name}, {place(line_of(label))}: {kind!r} and {usual!r} count as two entity types",
-                stacklevel=2,
+                f"{name}, {place(line_of(label))}: {kind!r} and {other!r} count as two {what}", stacklevel=2
             )
             break
     chosen = corpus.label_key is not None or corpus.label_column is not None

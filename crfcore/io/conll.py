@@ -11,6 +11,7 @@ from crfcore.io.text import Block, excerpt, fault
 from crfcore.schemes.spelling import split_tag
 
 METADATA = r"# +[^\s=]+(?: [^\s=]+)? += [^\t\n]*$"
+EVERY = "*"  # among the words that start comments: every line that starts with `#` is one
 _is_metadata = re.compile(METADATA).match
 _between_spaces = re.compile(r"[^ \t]+").findall
 
@@ -103,6 +104,8 @@ class _Parser:
         """``#`` starts comments, but it is also a token, and starts hashtags."""
         if line[0] != "#":
             return table.width > len(FIELDS) and bool(NOT_A_WORD.fullmatch(row[0])) and "_" in row
+        if EVERY in self.comments:
+            return True
         words = line.split(None, 2)[1:] if line.startswith("# ") else []
         if len(row) != table.width:
             return not table.unfinished or bool(words)

@@ -72,7 +72,7 @@ def option(name: str, value: object) -> str:
     items = value if isinstance(value, list | tuple) else [value]
     typed = [str(item + 1 if isinstance(item, int) and "column" in name else item) for item in items]
     text = ",".join(typed) or NONE
-    return f"--{name.replace('_', '-')} {text if set(text).isdisjoint(' ;|') else repr(text)}"
+    return f"--{name.replace('_', '-')} {text if set(text).isdisjoint(' ;|*') else repr(text)}"
 
 
 def advice(name: str, value: object) -> str:

@@ -10,17 +10,20 @@ from crfcore.io.text import excerpt, fault
 _MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "?", "-", "_"}
 is_number = re.compile(r"[+-]?(?:\d++[.,]?\d*+|[.,]\d++)(?:[eE][+-]?\d++)?", re.ASCII).fullmatch
 _is_grouped = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}").fullmatch
+# Also as spreadsheets and accounts write one, which `numbers` refuses by name.
+_is_fraction = re.compile(
+    r"[^\w\s]{0,2}(?:\d{1,3}(?:[.,\s]\d{3})+|\d*)[.,．]\d+(?:[eE][+-]?\d+)?[)%-]?"
+).fullmatch
 
 
 def kind_of(cells: list[str]) -> type:
     """`float` or `int`, by how the numbers are written, or `str`. `numbers` points out a few strays."""
     given = [cell for cell in cells if cell.strip().lower() not in _MISSING]
-    found = list(filter(is_number, given))
-    if not found or len(found) < 0.9 * len(given):
-        return str
-    if not all(cell.lstrip("+-").isdecimal() for cell in found):
-        return float
-    return int if len(found) == len(given) else str
+    if given and all(map(is_number, given)):
+        return int if all(cell.lstrip("+-").isdecimal() for cell in given) else float
+    fractions = sum(bool(_is_fraction(cell)) for cell in given)
+    whole = sum(cell.lstrip("+-").isdecimal() for cell in given)
+    return float if 4 * fractions > len(given) and 3 * (fractions + whole) > 2 * len(given) else str
 
 
 def numbers(table: Table, index: int) -> list[float]:
@@ -39,7 +42,9 @@ def numbers(table: Table, index: int) -> list[float]:
         if not math.isfinite(value) and cell.strip().lower() not in _MISSING:
             remedy = f"if the column is text, add {advice('numeric_columns', [])}"
             raise fault(
-                table.name, table.line(row), f"{excerpt(cell)} is not a number like the others; {remedy}"
+                table.name,
+                table.line(row),
+                f"{excerpt(cell)} is not a plain number such as -1250.5; {remedy}",
             )
         values.append(value)
     return values

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import product
+from types import NoneType
 from typing import Any
 
 from crfcore.io import label_studio
@@ -56,7 +57,11 @@ def propose_keys(name: str, records: Records, given: Options) -> Options:
         texts = found
     tokens = fitting(TOKENS, given.token_column, lambda value: value and holds(value, str))
     if not texts and not tokens:
-        nested = fitting(RECORDS, None, lambda value: value and holds(value, dict, list)) if not inner else []
+        nested = (
+            fitting(RECORDS, None, lambda value: value and holds(value, dict, list, NoneType))
+            if not inner
+            else []
+        )
         if nested and given.records_key is None:
             return replace(given, records_key=nested[0])
         for key in fitting(

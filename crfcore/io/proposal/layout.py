@@ -5,12 +5,12 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
-from itertools import zip_longest
+from itertools import groupby, zip_longest
 from typing import Any
 
 from crfcore.io.checks import is_unsegmented
 from crfcore.io.columns import LABEL_NAMES, SENTENCE_NAMES, TOKEN_NAMES, find_named
-from crfcore.io.conll import METADATA, cells_of, in_quotes, is_spaced_label
+from crfcore.io.conll import EVERY, METADATA, cells_of, in_quotes, is_spaced_label
 from crfcore.io.corpus import Options
 from crfcore.io.dialect import NONE, advice
 from crfcore.io.numbers import is_number, kind_of
@@ -20,6 +20,7 @@ from crfcore.schemes.spelling import split_tag
 
 SAMPLE_CHARACTERS = 1 << 15
 _FEW_LINES = 20
+_RECORDINGS = ["id", "series", "recording", "session", "trial", "subject", "group"]
 _JSON = re.compile(r'[\s\[]*+(?:\{\s*"[^"\n]*"\s*:|(?<=\[)"[^\n]*",\s*\{)')
 _CONLLU_ROW = re.compile(r"^1(?:\t[^\t\n]+){5}\t(?:\d+|_)(?:\t[^\t\n]+){3}$", re.MULTILINE)
 _REMARK = re.compile(rf"\n(?!{METADATA})(# +\S.*)", re.MULTILINE)
@@ -110,6 +111,9 @@ def _conll(lines: list[str], text: str, given: Options) -> dict[str, Any]:
         for line in _REMARK.findall("\n" + text)
         if len(cells_of(line, chosen.delimiter)) == width
     ]
+    comments = {words[1] for words in remarks if len(words) > 1 and not _may_be_label(words[-1], labels)}
+    if len(rows) > 1 and all(row[0].isdecimal() for row in rows) and width > 2 and "\n#" in "\n" + text:
+        comments = {EVERY}  # where rows are numbered, no row starts with `#`
     names = [name for name in LABEL_NAMES if name != "pos"] + [
         "gold",
         "pred",
@@ -127,14 +131,12 @@ def _conll(lines: list[str], text: str, given: Options) -> dict[str, Any]:
         "spaced_labels": spaced_labels,
         "header": (named or above_numbers) and rows[0][-1] not in ends and not split_tag(rows[0][-1]),
         "quoted": all(in_quotes(row[0]) and in_quotes(row[-1]) for row in rows[:100]),
-        "comments": sorted(
-            {
-                words[1]
-                for words in remarks
-                if len(words) > 1 and not (words[-1] in labels or words[-1].isupper() or split_tag(words[-1]))
-            }
-        ),
+        "comments": sorted(comments),
     }
+
+
+def _may_be_label(word: str, labels: set[str]) -> bool:
+    return word in labels or word.isupper() or split_tag(word) is not None
 
 
 def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
@@ -182,7 +184,15 @@ def _numbers_csv(lines: list[str], given: Options) -> dict[str, Any]:
         return {}
     while len(first) == 1 and len(rows) > skip + 1 and not any(map(is_number, rows[skip] + rows[skip + 1])):
         skip += 1  # a title above a single column
-    return _table(skip, separator, first, not any(map(is_number, rows[skip])), NONE)
+    header = not any(map(is_number, rows[skip]))
+    ids = find_named(first, _RECORDINGS) if header and given.sentence_column is None else None
+    runs = (
+        [key for key, _ in groupby(row[ids] for row in rows[skip + 1 :] if len(row) > ids)]
+        if ids is not None
+        else []
+    )
+    grouped = len(set(runs)) == len(runs) and 0 < 2 * len(runs) <= len(rows) - skip
+    return _table(skip, separator, first, header, ids if grouped else NONE)
 
 
 def _table(skip: int, separator: str, row: list[str], header: bool, ids: int | str | None) -> dict[str, Any]:

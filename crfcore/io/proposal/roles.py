@@ -168,8 +168,8 @@ def _label(
     offered = " or ".join(describe(table, index) for index in candidates)
     lacking = f"; if there are none, add {advice('label_column', NONE)}" * (not discrete)
     raise ValueError(
-        f"{table.name}: which of the {table.width} columns holds the labels, {offered}? Choose as in "
-        f"{advice('label_column', candidates[-1])}{lacking}"
+        f"{table.name}: which of the {table.width} columns holds the labels, {offered}? Choose with "
+        f"{' or '.join(advice('label_column', index) for index in candidates)}{lacking}"
     )
 
 
