@@ -1,10 +1,15 @@
 """A saved model, for prediction alone."""
 
 import os
+from collections.abc import Iterable
+from typing import Self
 
+from crfcore.features.knowledge.encoder import Runtime
 from crfcore.io.model_file import read_model
 from crfcore.io.phrases import PhraseSource
+from crfcore.io.resources import Dictionary, entries_of
 from crfcore.models.base import Model
+from crfcore.models.entries import with_entries
 from crfcore.models.labels import Label
 from crfcore.predictor import Predictor
 
@@ -21,6 +26,10 @@ class Tagger(Predictor):
         How raw text is split. None leaves it as it was saved.
     phrases : mapping or path
         Texts that always come back whole, with their types. None leaves them as they were saved.
+    encoder : str or path
+        A folder, or another name, with a copy of the encoder that the model was trained with.
+    device : str or torch.device
+        Where that encoder runs.
     n_jobs : int
         Threads. None uses every core that the process may.
     """
@@ -31,9 +40,14 @@ class Tagger(Predictor):
         *,
         tokens: str | None = None,
         phrases: PhraseSource | None = None,
+        encoder: str | os.PathLike[str] | None = None,
+        device: object = "cpu",
         n_jobs: int | None = None,
     ) -> None:
         self._saved = read_model(path)
+        model = self._saved.model
+        runtime = Runtime(None if encoder is None else os.fspath(encoder), str(device))
+        self._model = model.with_knowledge(model.knowledge.running(runtime))
         self.tokens = self._saved.params.get("tokens") if tokens is None else tokens
         self.phrases = self._saved.params.get("phrases") if phrases is None else phrases
         self.n_jobs = n_jobs
@@ -43,7 +57,12 @@ class Tagger(Predictor):
         return vars(self) | {"_text_model": None}
 
     def _fitted(self) -> Model:
-        return self._saved.model
+        return self._model
+
+    def add_entries(self, entries: Dictionary | Iterable[str]) -> Self:
+        """Teach this tagger new names, as `CRF.add_entries` does. The file stays as it is."""
+        self._model = with_entries(self._model, entries_of(entries))
+        return self
 
     @property
     def classes_(self) -> list[Label]:

@@ -14,11 +14,11 @@ from sklearn.model_selection import cross_val_score
 torch = pytest.importorskip("torch")
 
 from crfcore import CRF, BiLSTMCRF, load  # noqa: E402
+from crfcore._arrays import buckets  # noqa: E402
+from crfcore._torch_runtime import checked_device  # noqa: E402
 from crfcore.metrics import entity_f1_score  # noqa: E402
-from crfcore.models.bilstm.batches import buckets  # noqa: E402
 from crfcore.models.bilstm.model import BiLSTMModel  # noqa: E402
 from crfcore.models.bilstm.noise import EntitySwap  # noqa: E402
-from crfcore.models.bilstm.runtime import checked_device  # noqa: E402
 from crfcore.models.bilstm.training import SPARSE_SETTINGS  # noqa: E402
 from crfcore.schemes import Grammar, Span, from_spans, to_spans  # noqa: E402
 
@@ -152,7 +152,7 @@ def test_a_state_that_does_not_fit_together_is_refused(fitted):
     ):
         with pytest.raises(ValueError):
             BiLSTMModel.from_state(model.labels, {**values, **change}, arrays)
-    for name in [name for name in arrays if name.startswith("network.")] + ["transitions", "vectors"]:
+    for name in [name for name in arrays if name.startswith("network.")] + ["transitions"]:
         with pytest.raises(ValueError, match=name):
             BiLSTMModel.from_state(model.labels, values, {**arrays, name: arrays[name][1:]})
 

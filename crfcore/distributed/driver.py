@@ -16,7 +16,7 @@ from crfcore.distributed.names import ids_in
 from crfcore.distributed.worker import Summary, Vocabulary
 from crfcore.features.dict_extractor import DictExtractor
 from crfcore.features.extractor import Extractor
-from crfcore.features.extractors import continued_extractor, new_extractor
+from crfcore.features.extractors import continued_extractor, informed, new_extractor
 from crfcore.features.inputs import Lengths, Matrices, Tokens
 from crfcore.features.template import Template
 from crfcore.models.crf.recipe import Recipe
@@ -96,9 +96,15 @@ class Partitions:
                 input = suited(input, lengths, recipe.tokens)
             extractor = new_extractor(input, template)
             others = [index for index, summary in self.summaries.items() if summary.input != input]
+            if recipe.resources.given:  # it is fitted to a sample, and then all is read again with it
+                extractor = informed(extractor, recipe.resources, self.sample()[0], warm=False)
+                others = list(self.summaries)
             self._read(bag, others, template, extractor)
         else:
             extractor = continued_extractor(previous.extractor, template)
+            if recipe.resources.given or previous.knowledge.sources:
+                self._read(bag, everything, template, None)
+                extractor = informed(extractor, recipe.resources, self.sample()[0], warm=True)
             self._read(bag, everything, template, extractor.restricted(np.zeros(len(extractor.names), bool)))
         if isinstance(extractor, DictExtractor):
             extractor.vectors = _vector_sizes(extractor.vectors, self.summaries)

@@ -1,16 +1,15 @@
 """The BiLSTM-CRF estimator."""
 
-import os
-from collections.abc import Callable
 from dataclasses import fields
 from typing import Self
 
-from crfcore._arrays import Floats
-from crfcore.estimators.base import SequenceLabeller
-from crfcore.io.vectors import read_vectors
+from crfcore._torch_runtime import Device
+from crfcore.estimators.knowledge import UNSAVED, KnowingLabeller
+from crfcore.io.phrases import PhraseSource
+from crfcore.io.resources import ClustersGiven, LexiconGiven, VectorsGiven
+from crfcore.io.text import StrPath
 from crfcore.models.bilstm.model import BiLSTMModel
 from crfcore.models.bilstm.recipe import NetworkRecipe
-from crfcore.models.bilstm.runtime import Device
 from crfcore.models.bilstm.training import train
 from crfcore.models.checks import Seed
 from crfcore.models.development import holdout
@@ -21,7 +20,7 @@ from crfcore.models.passes import Callback, EachPass
 PATIENCE = 10
 
 
-class BiLSTMCRF(SequenceLabeller[BiLSTMModel]):
+class BiLSTMCRF(KnowingLabeller[BiLSTMModel]):
     """A bidirectional LSTM over characters or words, with a CRF on top.
 
     Parameters
@@ -37,9 +36,8 @@ class BiLSTMCRF(SequenceLabeller[BiLSTMModel]):
     sparse_weight : float
         A CRF over the built-in features is trained too, and its scores are added to the network's with this
         weight. 0 gives the textbook BiLSTM-CRF.
-    vectors : path
-        Pretrained vectors in a word2vec or GloVe text file. They stay fixed, and are saved with the model.
-    vectors_encoding : str
+    lexicon, clusters, vectors, vectors_encoding, encoder, encoder_layer
+        Outside knowledge, as for `CRF`. The network and the sparse features both read it, and it stays fixed.
     max_epochs : int
         The step size falls to 0 over this many. None is 20, or more for a tiny corpus.
     batch_tokens : int
@@ -50,11 +48,13 @@ class BiLSTMCRF(SequenceLabeller[BiLSTMModel]):
         weights. None does so if there is a development set. The score is entity F1 if the labels are tags
         of a scheme, else token accuracy.
     device : str or torch.device
-        Where the network trains and predicts.
+        Where the network, and an encoder, train and predict.
     scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES", "none"}
         Predict only sequences that are well formed in it. None takes the one that the training labels follow.
     tokens : {"characters", "words", "whitespace"}
         How raw text is split. None learns that from the training tokens.
+    phrases : mapping or path
+        Texts that `tag` and `segment` always give back whole, with their types.
     n_jobs : int
         Threads. None uses every core that the process may.
     random_state : int
@@ -62,7 +62,7 @@ class BiLSTMCRF(SequenceLabeller[BiLSTMModel]):
         Print a line for each epoch.
     """
 
-    _unsaved = SequenceLabeller._unsaved | {"device", "vectors", "vectors_encoding"}
+    _unsaved = KnowingLabeller._unsaved | UNSAVED
 
     def __init__(
         self,
@@ -73,8 +73,12 @@ class BiLSTMCRF(SequenceLabeller[BiLSTMModel]):
         dropout: float = 0.5,
         entity_swap: float = 0.3,
         sparse_weight: float = 1.0,
-        vectors: str | os.PathLike[str] | None = None,
+        lexicon: LexiconGiven = None,
+        clusters: ClustersGiven = None,
+        vectors: VectorsGiven = None,
         vectors_encoding: str = "utf-8",
+        encoder: StrPath | None = None,
+        encoder_layer: int | None = None,
         max_epochs: int | None = None,
         batch_tokens: int = 512,
         learning_rate: float = 0.01,
@@ -82,6 +86,7 @@ class BiLSTMCRF(SequenceLabeller[BiLSTMModel]):
         device: Device = "cpu",
         scheme: str | None = None,
         tokens: str | None = None,
+        phrases: PhraseSource | None = None,
         n_jobs: int | None = None,
         random_state: Seed = 0,
         verbose: bool = False,
@@ -92,8 +97,12 @@ class BiLSTMCRF(SequenceLabeller[BiLSTMModel]):
         self.dropout = dropout
         self.entity_swap = entity_swap
         self.sparse_weight = sparse_weight
+        self.lexicon = lexicon
+        self.clusters = clusters
         self.vectors = vectors
         self.vectors_encoding = vectors_encoding
+        self.encoder = encoder
+        self.encoder_layer = encoder_layer
         self.max_epochs = max_epochs
         self.batch_tokens = batch_tokens
         self.learning_rate = learning_rate
@@ -101,6 +110,7 @@ class BiLSTMCRF(SequenceLabeller[BiLSTMModel]):
         self.device = device
         self.scheme = scheme
         self.tokens = tokens
+        self.phrases = phrases
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
@@ -119,20 +129,17 @@ class BiLSTMCRF(SequenceLabeller[BiLSTMModel]):
         In y, None leaves a token unlabelled and a set narrows it to those labels. The development set is
         scored after each epoch, and `callback` is then called with that epoch's log entry.
         """
-        if not isinstance(self.vectors, str | os.PathLike | None):
-            raise ValueError(f"vectors must be the path of a text file, not {self.vectors!r:.60}")
-        given = {field.name: getattr(self, field.name) for field in fields(NetworkRecipe)}
-        given["vectors"] = None if self.vectors is None else self._read_vectors
-        recipe = NetworkRecipe(**given)
+        given = {
+            field.name: getattr(self, field.name)
+            for field in fields(NetworkRecipe)
+            if field.name != "resources"
+        }
+        recipe = NetworkRecipe(**given, resources=self._resources())
         early_stopping = X_dev is not None if self.early_stopping is None else self.early_stopping
         dev = holdout(X_dev, y_dev, early_stopping, PATIENCE)
         observers = [EachPass(_print_epoch if self.verbose else None), EachPass(callback)]
         model, log = train(Labelled(X, y), recipe, dev, observers)
         return self._adopt(model, log)
-
-    def _read_vectors(self, keep: Callable[[str], bool]) -> tuple[list[str], Floats]:
-        assert self.vectors is not None
-        return read_vectors(self.vectors, self.vectors_encoding, keep=keep)
 
     def _fitted(self) -> BiLSTMModel:
         self._model = model = super()._fitted().on(self.device)

@@ -8,18 +8,22 @@ from crfcore._crfsuite.names import TRAINER_NAMES
 from crfcore._crfsuite.narrator import Narrator, Printer
 from crfcore.estimators import trainer_classes
 from crfcore.estimators.crfsuite_file import CRFsuiteFileLabeller
+from crfcore.estimators.knowledge import UNSAVED, KnowingLabeller
 from crfcore.features.template import Template
 from crfcore.io.crfsuite_model import check_writable
 from crfcore.io.model_file import SavedModel
 from crfcore.io.phrases import PhraseSource
+from crfcore.io.resources import ClustersGiven, LexiconGiven, VectorsGiven
 from crfcore.models.base import Allowed
 from crfcore.models.checks import Seed
 from crfcore.models.conventions import OPEN
 from crfcore.models.crf import settings
 from crfcore.models.crf.data import LocalData
 from crfcore.models.crf.explanation import Explanation, explain
+from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.recipe import Recipe
 from crfcore.models.crf.training import DataSource
+from crfcore.models.crf.vector_products import with_vector_products
 from crfcore.models.development import Holdout, holdout
 from crfcore.models.labelled import Sequences
 from crfcore.models.labels import Label
@@ -28,7 +32,7 @@ from crfcore.models.passes import Callback, EachPass
 PATIENCE = 20
 
 
-class CRF(CRFsuiteFileLabeller):
+class CRF(KnowingLabeller[CRFModel], CRFsuiteFileLabeller):
     """A linear-chain conditional random field.
 
     A token is a feature dict, a str that gets the built-in features, or a row of columns for `template`.
@@ -69,13 +73,24 @@ class CRF(CRFsuiteFileLabeller):
         How raw text is split. None learns that from the training tokens.
     phrases : mapping or path
         Texts that `tag` and `segment` always give back whole, with their types.
+    lexicon : path, mapping from entry to type, set, or a list of several
+        Dictionaries of names or words. Like `clusters` and `vectors`, they are saved with the model.
+    clusters : path, or mapping from word to cluster
+    vectors : path, or mapping from token to vector
+    vectors_encoding : str
+    encoder : str or path
+        A Hugging Face model's name or folder. It stays frozen, and the model file pins it by checksum.
+    encoder_layer : int
+        The one layer to read, where 0 is the embeddings. None averages the middle and upper layers.
+    device : str or torch.device
+        Where the encoder runs.
     n_jobs : int
         Threads. None uses every core that the process may; the model does not depend on it.
     random_state : int
         Seeds the online trainers' shuffling.
     """
 
-    _unsaved = CRFsuiteFileLabeller._unsaved | {"model_filename", "keep_tempfiles", "trainer_cls"}
+    _unsaved = CRFsuiteFileLabeller._unsaved | UNSAVED | {"model_filename", "keep_tempfiles", "trainer_cls"}
 
     def __init__(
         self,
@@ -115,6 +130,13 @@ class CRF(CRFsuiteFileLabeller):
         scheme: str | None = None,
         tokens: str | None = None,
         phrases: PhraseSource | None = None,
+        lexicon: LexiconGiven = None,
+        clusters: ClustersGiven = None,
+        vectors: VectorsGiven = None,
+        vectors_encoding: str = "utf-8",
+        encoder: str | os.PathLike[str] | None = None,
+        encoder_layer: int | None = None,
+        device: object = "cpu",
         n_jobs: int | None = None,
         random_state: Seed = 0,
     ) -> None:
@@ -153,6 +175,13 @@ class CRF(CRFsuiteFileLabeller):
         self.scheme = scheme
         self.tokens = tokens
         self.phrases = phrases
+        self.lexicon = lexicon
+        self.clusters = clusters
+        self.vectors = vectors
+        self.vectors_encoding = vectors_encoding
+        self.encoder = encoder
+        self.encoder_layer = encoder_layer
+        self.device = device
         self.n_jobs = n_jobs
         self.random_state = random_state
 
@@ -203,6 +232,7 @@ class CRF(CRFsuiteFileLabeller):
             self.n_jobs,
             self.random_state,
             self.tokens,
+            self._resources(),
         )
 
     def _train(
@@ -222,7 +252,7 @@ class CRF(CRFsuiteFileLabeller):
             )
         narrator = narrator or (Printer if self.verbose else Narrator)(-1 if dev is None else 1)
         model = narrator.train(data, recipe, dev, [EachPass(callback)], self._path)
-        return self._adopt(model, narrator.log, self._path)
+        return self._adopt(with_vector_products(model), narrator.log, self._path)
 
     def explain(self, xseq: Any, top: int | None = 10, *, allowed: Allowed = None) -> list[Explanation]:
         """For each token of the best labelling, the `top` features that moved its label's score most."""

@@ -22,6 +22,7 @@ def hand_over(trainer: Any, recipe: Recipe, **options: object) -> None:
         "edge_features": recipe.edge_features,
         "warm_start": recipe.previous,
         "scheme": recipe.scheme,
+        **dict.fromkeys(recipe.resources.given, True),
     }
     if given := [name for name, value in options.items() if value is not None]:
         raise ValueError(f"a trainer_cls with its own append or train cannot be given {' or '.join(given)}")

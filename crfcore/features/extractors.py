@@ -1,6 +1,6 @@
 """Which extractor goes with some data, or with a saved model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,8 @@ from crfcore._state import Arrays, Values, checked_array
 from crfcore.features.dict_extractor import DictExtractor
 from crfcore.features.extractor import Extractor
 from crfcore.features.inputs import Attributes, Input, Matrices, Row, Tokens, WrongInput
+from crfcore.features.knowledge.knowledge import Knowledge
+from crfcore.features.knowledge.resources import Resources
 from crfcore.features.matrix_extractor import MatrixExtractor
 from crfcore.features.sequences import is_matrix
 from crfcore.features.strings import StringTable
@@ -55,12 +57,27 @@ def continued_extractor(previous: Extractor, template: Template | None) -> Extra
     return previous.restricted()
 
 
+def informed(
+    extractor: Extractor, resources: Resources, sequences: Iterable[Any], *, warm: bool
+) -> Extractor:
+    """The extractor with the outside knowledge for learning these sequences, which only that reads."""
+    resources.check_input(extractor.input)
+    if not isinstance(extractor, TemplateExtractor):
+        return extractor
+    previous = extractor.knowledge if warm else None
+    return extractor.with_knowledge(resources.learn(extractor.input, sequences, previous))
+
+
 def extractor_from_state(values: Values, arrays: Arrays) -> Extractor:
     input = Input.from_state(values["input"])
     names = StringTable(checked_array(arrays, "attributes", np.uint8, None))
     if isinstance(input, Tokens):
         return TemplateExtractor(
-            input, names, Template(values["template"]), built_in=bool(values["built_in"])
+            input,
+            names,
+            Template(values["template"]),
+            built_in=bool(values["built_in"]),
+            knowledge=Knowledge.from_state(values, arrays),
         )
     if isinstance(input, Matrices):
         return MatrixExtractor(input, names)

@@ -20,6 +20,7 @@ def from_version_1(header: Values, arrays: Arrays) -> None:
         return
     model["input"] = _input(*model["input"])
     if header["kind"] == "bilstm":
+        _vectors(model, arrays)
         if model["sparse"] is not None:
             _crf(model["sparse"])
         if (
@@ -38,6 +39,19 @@ def _crf(model: Values) -> None:
     model["input"] = _input("words" if kind == "symbols" else kind, n_columns, longest)
     model["built_in"] = False
     model["inner_scheme"] = None
+
+
+def _vectors(model: Values, arrays: Arrays) -> None:
+    """A BiLSTM's vectors were part of its vocabulary, after three rows of zeros."""
+    tokens, table = model.pop("vector_tokens"), arrays.pop("vectors")
+    model["dense_gain"] = 1.0
+    if not tokens:
+        return
+    source = {"kind": "vectors", "side": 0, "products": False, "origin": ""}
+    model["knowledge"] = {"sources": [source], "template": None, "added": False, "folds": False}
+    arrays["knowledge.0.words"] = np.frombuffer("".join(token + "\0" for token in tokens).encode(), np.uint8)
+    arrays["knowledge.0.rows"] = np.append(3 + np.arange(len(tokens)), 0).astype(np.int32)
+    arrays["knowledge.0.table"] = table
 
 
 def _input(kind: str, n_columns: int, longest: int) -> Values:

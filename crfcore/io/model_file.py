@@ -32,7 +32,7 @@ from crfcore.models.registry import model_class
 MAGIC = b"crfcore\0"
 VERSION = 2
 PREAMBLE = struct.Struct("<8sIIQQ")
-ARRAY_TYPES = ("|u1", "|b1", "<i4", "<i8", "<f4", "<f8")
+ARRAY_TYPES = ("|u1", "|b1", "<i4", "<i8", "<f2", "<f4", "<f8")
 
 
 class SavedModel(NamedTuple):

@@ -1,15 +1,18 @@
 """Pretrained vectors in the text format of word2vec, fastText and GloVe."""
 
 import re
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 import numpy as np
 
 from crfcore._arrays import Floats
+from crfcore.features.knowledge.tables import WordVectors
 from crfcore.io.text import StrPath, excerpt, fault, name_of, numbered_lines, read_blocks
 
 MAX_LINE = 1 << 20
+SAMPLE = 1000  # lines whose checksum tells one file from another
 _GAP = re.compile(" +")  # other white space, such as U+3000, can be a token
 
 
@@ -22,11 +25,21 @@ def read_vectors(
     that comes twice keeps its first vector. `keep` is asked about each token, in the order of the file, and
     the lines that it turns down are not parsed.
     """
+    words, rows, matrix, _ = read_word_vectors(path, encoding, keep or (lambda token: True), sharers=False)
+    return words, matrix[rows]
+
+
+def read_word_vectors(
+    path: StrPath, encoding: str, keep: Callable[[str], bool], sharers: bool = True
+) -> WordVectors:
+    """Each distinct vector once. With `sharers`, a token whose vector has been kept is kept unasked."""
     name = name_of(path)
     if name.lower().removesuffix(".gz").endswith(".bin"):
         raise ValueError(f"{name} is in a binary format; use the text one, often named .txt or .vec")
-    vectors: dict[str, Floats] = {}
-    count, size, n_lines = None, 0, 0
+    rows: dict[str, int] = {}
+    rows_by_text: dict[int, int] = {}  # by the hash of the numbers as they are written
+    vectors: list[Floats] = []
+    count, size, n_lines, checksum = None, 0, 0, 0
     for number, line in _lines(path, encoding):
         if not size:
             fields = line.split()
@@ -38,18 +51,27 @@ def read_vectors(
         token = _token_of(line, size)
         if token is None:
             raise fault(name, number, f"expected a token and {size or 'its'} numbers, not {excerpt(line)}")
-        if token not in vectors and (keep is None or keep(token)):
+        if n_lines <= SAMPLE:
+            checksum = zlib.crc32(line.encode(), checksum)
+        text = line[len(token) :]
+        row = rows_by_text.get(hash(text))
+        if token in rows or not ((sharers and row is not None) or keep(token)):
+            continue
+        if row is None:
+            row = rows_by_text[hash(text)] = len(vectors)
             try:
-                vectors[token] = _parse(line[len(token) :], size)
+                vectors.append(_parse(text, size))
             except ValueError as error:
                 raise fault(name, number, f"the vector of {excerpt(token)}: {error}") from None
+        rows[token] = row
     if not n_lines:
         raise ValueError(f"{name} holds no vectors")
     if count is not None and n_lines < count:
         raise ValueError(
             f"{name} is cut short: its first line promises {count:,} vectors, but it has {n_lines:,}"
         )
-    return list(vectors), np.array(list(vectors.values()), np.float32).reshape(-1, size)
+    matrix = np.array(vectors, np.float32).reshape(-1, size)
+    return WordVectors(list(rows), np.array(list(rows.values()), np.int64), matrix, f"{n_lines}:{checksum}")
 
 
 def _lines(path: StrPath, encoding: str) -> Iterator[tuple[int, str]]:

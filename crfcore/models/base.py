@@ -15,9 +15,11 @@ from crfcore._cached import Cached
 from crfcore._state import Arrays, Values
 from crfcore._threads import Pool
 from crfcore.features.inputs import Input
+from crfcore.features.knowledge.knowledge import NO_KNOWLEDGE, Knowledge
 from crfcore.features.sequences import as_sequence, check_batch, length_of
 from crfcore.lattice.batch import Batch, pad, prepare, ranks_needed
 from crfcore.models.conventions import Conventions
+from crfcore.models.entries import Favours
 from crfcore.models.labelled import Labelled, Sequences
 from crfcore.models.labels import Label, LabelEncoder
 from crfcore.models.limits import check_length, check_lengths
@@ -86,6 +88,7 @@ class Model(Cached, ABC):
 
     kind: ClassVar[str]  # its name in model files
     chunk_tokens = 4096  # about how many are scored at a time
+    knowledge = NO_KNOWLEDGE
 
     def __init__(
         self,
@@ -129,6 +132,24 @@ class Model(Cached, ABC):
     def bare_lattice(self) -> Batch:
         """The lattice of two tokens with no emissions, whose scores are so those of starting and ending."""
         return self.batch(Scores(pad(np.zeros((2, len(self.states)))), np.array([0, 2], np.int64)))
+
+    def with_knowledge(self, knowledge: Knowledge) -> Self:
+        """This model with more entries, or with its encoder run another way."""
+        if knowledge is self.knowledge:
+            return self
+        model = copy.copy(self)
+        model.knowledge = knowledge
+        return model
+
+    def favoured(self, sequences: list[Any], scores: Scores) -> Scores:
+        """The scores with the bonuses of the names that were added after training."""
+        if self._favours is not None:
+            self._favours.add(sequences, scores.emissions)
+        return scores
+
+    @cached_property
+    def _favours(self) -> Favours | None:
+        return None if self.knowledge.added is None else Favours(self, self.knowledge.added)
 
     def following(self, conventions: Conventions, scheme: str | None) -> Self:
         """This model with what was learned of its data, under the estimator's parameter `scheme`."""

@@ -25,3 +25,4 @@ class WordVectors(NamedTuple):
     words: list[str]
     rows: Ints
     matrix: Floats
+    origin: str  # tells these vectors from others, whichever of them were left out

@@ -7,12 +7,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crfcore._arrays import Floats
-from crfcore.models.bilstm.batches import Rectangle, buckets
+from crfcore._arrays import Floats, buckets
+from crfcore._torch_runtime import no_subnormals
+from crfcore.models.bilstm.batches import Rectangle
 from crfcore.models.bilstm.network import Network
 from crfcore.models.bilstm.noise import EntitySwap, Unknowns
 from crfcore.models.bilstm.recipe import NetworkRecipe
-from crfcore.models.bilstm.runtime import no_subnormals
 from crfcore.models.bilstm.vocabulary import Text, Vocabulary
 from crfcore.models.labels import Label, Targets
 from crfcore.models.log import Entry
@@ -81,7 +81,8 @@ class Epochs:
         text, gold, total = self.text, self.gold, 0.0
         if self.swap is not None:
             places, offsets = self.swap(self.settings.entity_swap, self.random)
-            text, gold = text._replace(offsets=offsets, types=text.types[places]), gold[places]
+            text = text._replace(offsets=offsets, types=text.types[places], places=places)
+            gold = gold[places]
         batches = buckets(np.diff(text.offsets), self.batch_tokens, self.random)
         with torch.enable_grad(), no_subnormals():
             for index, sequences in enumerate(batches):

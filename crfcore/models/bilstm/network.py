@@ -25,16 +25,19 @@ class Network(nn.Module):
         self.sizes = {"embedding_size": embedding_size, "hidden_size": hidden_size}
         half = (embedding_size + 1) // 2
 
-        def table(entries: Any, size: int) -> nn.Parameter:
-            return nn.Parameter(torch.empty(N_RESERVED + len(entries), size, device="meta"))
+        def table(n_entries: int, size: int) -> nn.Parameter:
+            return nn.Parameter(torch.empty(N_RESERVED + n_entries, size, device="meta"))
 
-        self.tokens = table(vocabulary.tokens, embedding_size)
+        self.tokens = table(len(vocabulary.tokens), embedding_size)
         if vocabulary.spelled:
-            self.letters = table(vocabulary.letters, half)
+            self.letters = table(len(vocabulary.letters), half)
             self.filters = nn.Linear(WINDOW * half, 2 * half, device="meta")
         else:
-            self.bigrams = table(vocabulary.bigrams, half)
-        width = embedding_size + 2 * half + vocabulary.vectors.shape[1]
+            self.bigrams = table(len(vocabulary.bigrams), half)
+        width = embedding_size + 2 * half + vocabulary.dense_width
+        if vocabulary.cells:
+            self.cells = table(sum(map(len, vocabulary.cells)), embedding_size)
+            width += embedding_size
         self.rightward = nn.LSTM(width, hidden_size, batch_first=True, device="meta")
         self.leftward = nn.LSTM(width, hidden_size, batch_first=True, device="meta")
         self.output = nn.Linear(2 * hidden_size, n_labels, device="meta")
@@ -59,16 +62,20 @@ class Network(nn.Module):
         where it reaches no token, and that is faster than packing.
         """
         tensors: list[Any] = [a if a is None else torch.from_numpy(a).to(self.tokens.device) for a in inputs]
-        ids, mirror, bigrams, spellings, spelling_rows, vectors = tensors
+        ids, mirror, bigrams, spellings, spelling_rows, cells, dense = tensors
         parts = [embedding(ids, self.tokens)]
         if spellings is None:
             parts.append(embedding(bigrams, self.bigrams).flatten(2))
         else:
             parts.append(embedding(spelling_rows, self._spelled(spellings)))
-        x = dropout(torch.cat(parts if vectors is None else [*parts, vectors], dim=2))
+        if cells is not None:
+            parts.append(embedding(cells, self.cells).sum(dim=2))
+        if dense is not None:
+            parts.append(dense)
+        x = dropout(torch.cat(parts, dim=2))
 
-        def mirrored(cells: Tensor) -> Tensor:
-            return cells.flatten(0, 1).index_select(0, mirror).view(cells.shape)
+        def mirrored(rows: Tensor) -> Tensor:
+            return rows.flatten(0, 1).index_select(0, mirror).view(rows.shape)
 
         states = self.rightward(x)[0], mirrored(self.leftward(mirrored(x))[0])
         return self.output(dropout(torch.cat(states, dim=2)))

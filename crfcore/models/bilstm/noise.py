@@ -8,6 +8,7 @@ from crfcore.schemes import Grammar
 
 # The shares of tokens and bigrams that are hidden however frequent they are.
 HIDDEN_TOKENS, HIDDEN_BIGRAMS = 0.1, 0.45
+HIDDEN_CELLS = 0.2  # of the columns that outside knowledge adds
 
 
 class Unknowns:
@@ -20,7 +21,8 @@ class Unknowns:
     def __call__(self, inputs: Inputs) -> Inputs:
         ids = self._hide(inputs.ids, self.token_rates[inputs.ids])
         bigrams = None if inputs.bigrams is None else self._hide(inputs.bigrams, HIDDEN_BIGRAMS)
-        return inputs._replace(ids=ids, bigrams=bigrams)
+        cells = None if inputs.cells is None else self._hide(inputs.cells, HIDDEN_CELLS)
+        return inputs._replace(ids=ids, bigrams=bigrams, cells=cells)
 
     def _hide(self, ids: Ints, rates: np.ndarray | float) -> Ints:
         return np.where(self.random.random(ids.shape) < rates, UNKNOWN, ids)

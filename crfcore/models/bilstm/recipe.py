@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from crfcore._torch_runtime import Device
+from crfcore.features.knowledge.resources import Resources
 from crfcore.models import checks
 from crfcore.models.bilstm.network import MAX_SIZE
-from crfcore.models.bilstm.runtime import Device
-from crfcore.models.bilstm.vocabulary import VectorSource
 from crfcore.models.conventions import checked_scheme
 
 
@@ -27,7 +27,7 @@ class NetworkRecipe:
     tokens: str | None
     n_jobs: int | None
     random_state: checks.Seed
-    vectors: VectorSource | None
+    resources: Resources
 
     def __post_init__(self) -> None:
         self.crf = checks.flag("crf", self.crf)

@@ -5,7 +5,7 @@ depend on the constants here.
 """
 
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -16,7 +16,12 @@ import numpy as np
 from crfcore._arrays import Bools, Floats, Ints, offsets_of
 from crfcore._state import Arrays, Values, checked_array
 from crfcore._unicode import fold, lower
+from crfcore.features.columns import Columns
 from crfcore.features.inputs import Input, Tokens
+from crfcore.features.knowledge.cells import number_cells
+from crfcore.features.knowledge.knowledge import Knowledge, Reading
+from crfcore.features.knowledge.words import checked_table
+from crfcore.features.strings import StringTable
 from crfcore.models.bilstm.batches import Rectangle
 
 UNKNOWN, BOUNDARY, PADDING = range(3)
@@ -24,19 +29,20 @@ N_RESERVED = 3
 AFFIX = 10  # a long word is spelled by this many characters from each end
 MAX_ENTRIES = 50_000  # in each table; every training step updates the whole of it
 VECTOR_SCALE = 0.3  # about the size that learned embeddings reach
-
-# Given a test for the tokens to keep, it returns them and their vectors.
-VectorSource = Callable[[Callable[[str], bool]], tuple[list[str], Floats]]
+WIDE = 300  # a dense block with more columns is scaled down, so that its rows are no longer
+SAMPLE = 10_000  # rows of a dense block that show its size
 
 
 class Text(NamedTuple):
-    """Sequences laid end to end. Each token has a type, which is its row in the other arrays."""
+    """Sequences laid end to end. A token has a type and a place, which are its rows in the other arrays."""
 
     offsets: Ints
     types: Ints
-    ids: Ints
-    spellings: Ints | None  # for words
-    vector_rows: Ints | None
+    places: Ints
+    ids: Ints  # by type
+    spellings: Ints | None  # by type, for words
+    cells: Ints | None  # by place, from outside knowledge
+    dense: Floats | None  # likewise
 
 
 class Inputs(NamedTuple):
@@ -47,7 +53,8 @@ class Inputs(NamedTuple):
     bigrams: Ints | None = None  # the one that ends here, and the one that starts here
     spellings: Ints | None = None  # (distinct word, character)
     spelling_rows: Ints | None = None
-    vectors: Floats | None = None
+    cells: Ints | None = None
+    dense: Floats | None = None
 
 
 @dataclass
@@ -58,21 +65,28 @@ class Vocabulary:
     tokens: list[str]  # words are in lower case
     letters: list[str]  # the characters of words
     bigrams: Ints  # ascending keys
-    vector_tokens: list[str]
-    vectors: Floats  # with N_RESERVED rows of zeros first
+    cells: list[StringTable]  # for each column that outside knowledge adds; their ids run on
+    dense_width: int
+    dense_gain: float
 
     @classmethod
-    def learn(cls, input: Tokens, sequences: list[Any], vectors: VectorSource | None) -> Self:
+    def learn(cls, input: Tokens, sequences: list[Any], reading: Reading) -> Self:
         counts = Counter(_tokens(sequences, input))
         spelled = not input.characters
         tokens, letters = Counter[str](), Counter[str]()
         for token, count in counts.items():
             tokens[lower(token) if spelled else token] += count
             letters.update(token if spelled else "")
-        pretrained = _pretrained(vectors, {*counts, *map(lower, counts)}, input)
-        self = cls(input, _frequent(tokens), _frequent(letters), np.empty(0, np.int64), *pretrained)
+        columns, dense = reading
+        cells = [_frequent_cells(columns, column) for column in range(1, columns.n_columns)]
+        width, gain = 0, 1.0
+        if dense is not None:
+            squares = np.square(dense[:: 1 + len(dense) // SAMPLE], dtype=np.float64)
+            width = dense.shape[1]
+            gain = VECTOR_SCALE / float(np.sqrt(squares.mean() * max(1, width / WIDE)) or 1)
+        self = cls(input, _frequent(tokens), _frequent(letters), np.empty(0, np.int64), cells, width, gain)
         if not spelled:
-            text = self.encode(sequences)
+            text = self.encode(sequences, reading)
             ids = np.append(np.insert(text.ids[text.types], text.offsets[:-1], BOUNDARY), BOUNDARY)
             keys, frequencies = np.unique(self._bigram_keys(ids), return_counts=True)
             common = np.argsort(-frequencies, kind="stable")[: min(MAX_ENTRIES, (frequencies > 1).sum())]
@@ -85,23 +99,28 @@ class Vocabulary:
 
     @cached_property
     def _tables(self) -> list[dict[str, int]]:
-        lists = self.tokens, self.letters, self.vector_tokens
+        lists = self.tokens, self.letters
         return [{name: number for number, name in enumerate(names, N_RESERVED)} for names in lists]
 
-    def encode(self, sequences: list[Any], first: int = 0) -> Text:
-        """Errors number the sequences from `first`."""
-        self.input.read(sequences, first)  # only to check the tokens
+    def encode(self, sequences: list[Any], reading: Reading) -> Text:
         distinct: dict[str, int] = {}
         types = np.array(
             [distinct.setdefault(token, len(distinct)) for token in _tokens(sequences, self.input)], np.int64
         )
-        tokens, _, rows = self._tables
+        tokens = self._tables[0]
         ids = [tokens.get(lower(token) if self.spelled else token, UNKNOWN) for token in distinct]
-        vector_rows = None
-        if rows:
-            vector_rows = np.array([rows.get(t) or rows.get(lower(t), UNKNOWN) for t in distinct], np.int64)
         spellings = self._spell(list(distinct)) if self.spelled else None
-        return Text(offsets_of(map(len, sequences)), types, np.array(ids, np.int64), spellings, vector_rows)
+        offsets = reading.columns.sequence_offsets()
+        cells = self._cell_ids(reading.columns) if self.cells else None
+        return Text(
+            offsets, types, np.arange(len(types)), np.array(ids, np.int64), spellings, cells, reading.dense
+        )
+
+    def _cell_ids(self, columns: Columns) -> Ints:
+        numbers = np.column_stack(
+            [number_cells(columns, column, table, False) for column, table in enumerate(self.cells, 1)]
+        )
+        return np.where(numbers < 0, UNKNOWN, N_RESERVED + offsets_of(map(len, self.cells))[:-1] + numbers)
 
     def _spell(self, words: list[str]) -> Ints:
         letters = self._tables[1]
@@ -113,8 +132,12 @@ class Vocabulary:
 
     def inputs(self, text: Text, rectangle: Rectangle) -> Inputs:
         types = text.types[rectangle.tokens]
-        vectors = None if text.vector_rows is None else self.vectors[text.vector_rows[types]]
-        inputs = Inputs(text.ids[types], rectangle.mirror(), vectors=vectors)
+        places = text.places[rectangle.tokens]
+        cells = None if text.cells is None else text.cells[places]
+        dense = (
+            None if text.dense is None else np.multiply(text.dense[places], self.dense_gain, dtype=np.float32)
+        )
+        inputs = Inputs(text.ids[types], rectangle.mirror(), cells=cells, dense=dense)
         if text.spellings is None:
             return inputs._replace(bigrams=self._bigram_ids(inputs.ids, rectangle.mask))
         words, rows = np.unique(types.ravel(), return_inverse=True)
@@ -141,23 +164,21 @@ class Vocabulary:
             "input": self.input.state(),
             "tokens": self.tokens,
             "letters": self.letters,
-            "vector_tokens": self.vector_tokens,
+            "dense_gain": self.dense_gain,
         }
-        return values, {"bigrams": self.bigrams, "vectors": self.vectors}
+        cells = {f"cells.{column}": table.pack() for column, table in enumerate(self.cells)}
+        return values, {"bigrams": self.bigrams, **cells}
 
     @classmethod
-    def from_state(cls, values: Values, arrays: Arrays) -> Self:
+    def from_state(cls, values: Values, arrays: Arrays, knowledge: Knowledge) -> Self:
         input = Input.from_state(values["input"])
-        tokens, letters, vector_tokens = (
-            list(values[name]) for name in ("tokens", "letters", "vector_tokens")
-        )
-        types = set(map(type, tokens + letters + vector_tokens))
+        tokens, letters = list(values["tokens"]), list(values["letters"])
+        types = set(map(type, tokens + letters))
         if not isinstance(input, Tokens) or input.n_columns or types != {str}:
             raise ValueError("the vocabulary is not one of tokens")
         bigrams = checked_array(arrays, "bigrams", np.int64, None)
-        shape = N_RESERVED + len(vector_tokens), None if vector_tokens else 0
-        vectors = checked_array(arrays, "vectors", np.float32, *shape)
-        return cls(input, tokens, letters, bigrams, vector_tokens, vectors)
+        cells = [checked_table(arrays, f"cells.{column}") for column in range(knowledge.n_columns)]
+        return cls(input, tokens, letters, bigrams, cells, knowledge.width, float(values["dense_gain"]))
 
 
 def _tokens(sequences: Iterable[Any], input: Tokens) -> list[str]:
@@ -171,22 +192,8 @@ def _frequent(counts: Counter[str]) -> list[str]:
     return [name for name, _ in counts.most_common(MAX_ENTRIES)]
 
 
-def _pretrained(source: VectorSource | None, seen: set[str], input: Tokens) -> tuple[list[str], Floats]:
-    """The vectors of the training tokens, and of the first others: files list frequent tokens first."""
-    if source is None:
-        return [], np.zeros((N_RESERVED, 0), np.float32)
-    n_others = 0
-
-    def keep(token: str) -> bool:
-        nonlocal n_others
-        if token in seen:
-            return True
-        fits = not input.characters or len(token) == 1
-        n_others += fits
-        return fits and n_others <= MAX_ENTRIES
-
-    tokens, matrix = source(keep)
-    if seen.isdisjoint(tokens) or not matrix.any():
-        raise ValueError(f"vectors has no vector for any of the {input.name} in X")
-    scaled = matrix * (VECTOR_SCALE / np.sqrt(np.square(matrix, dtype=np.float64).mean()))
-    return tokens, np.pad(scaled.astype(np.float32), [(N_RESERVED, 0), (0, 0)])
+def _frequent_cells(columns: Columns, column: int) -> StringTable:
+    table = StringTable()
+    counts = np.bincount(number_cells(columns, column, table, True))
+    least = max(1, np.sort(counts)[-MAX_ENTRIES] if len(counts) > MAX_ENTRIES else 0)
+    return StringTable(table.pack((counts > least).view(np.uint8)))

@@ -3,12 +3,10 @@
 from collections.abc import Iterable
 from typing import Self
 
-import numpy as np
-
-from crfcore._arrays import Bools
+from crfcore._arrays import Bools, column_squares
 from crfcore._threads import Pool
 from crfcore.features.extractor import Extractor
-from crfcore.features.extractors import continued_extractor, input_like, new_extractor
+from crfcore.features.extractors import continued_extractor, informed, input_like, new_extractor
 from crfcore.features.inputs import Tokens
 from crfcore.models.conventions import Conventions
 from crfcore.models.crf.dataset import Dataset
@@ -54,6 +52,7 @@ class LocalData(DataSource):
             extractor = new_extractor(input, recipe.template)
         else:
             extractor = continued_extractor(previous.extractor, recipe.template)
+        extractor = informed(extractor, recipe.resources, sequences, warm=previous is not None)
         rows = extractor.encode(sequences, grow=True)
         if isinstance(input, Tokens):
             tokenizer = learn_tokenizer(input, list(sequences), recipe.tokens)
@@ -74,7 +73,7 @@ class LocalData(DataSource):
     def count(self, is_edge: Bools) -> Census:
         rows, targets, weights, _ = self.dataset
         counts = count_features(rows, targets.ids, len(self.labels), is_edge, weights)
-        return Census(counts, None if rows.dense is None else np.einsum("td,td->d", rows.dense, rows.dense))
+        return Census(counts, None if rows.dense is None else column_squares(rows.dense))
 
     def optimizer(self, problem: Problem, recipe: Recipe, pool: Pool) -> Optimizer:
         """The optimizer takes the dataset over, and frees the rows once it has compiled them."""

@@ -12,6 +12,8 @@ from crfcore.features.dict_extractor import DictExtractor
 from crfcore.features.extractor import Extractor
 from crfcore.features.extractors import extractor_from_state
 from crfcore.features.inputs import Tokens
+from crfcore.features.knowledge.knowledge import Knowledge, Reading
+from crfcore.features.template_extractor import TemplateExtractor
 from crfcore.models.base import Chunk, Model, Scores
 from crfcore.models.conventions import OPEN
 from crfcore.models.crf.parameters import Layout, Pairs
@@ -41,7 +43,9 @@ class CRFModel(Model):
         super().__init__(labels, extractor.input, transitions, start, end, inner)
         self.extractor, self.layout, self.weights = extractor, layout, weights
         self.has_edges = len(layout.edge.labels) > 0
-        if isinstance(self.input, Tokens):  # the more tokens at a time, the more of them repeat
+        if isinstance(extractor, TemplateExtractor):
+            self.knowledge = extractor.knowledge
+        if isinstance(self.input, Tokens) and not self.knowledge.width:  # in a larger chunk, more repeat
             self.chunk_tokens *= 2
         if self.has_edges:  # each token may need a matrix
             self.chunk_tokens = min(self.chunk_tokens, 1 + 2**20 // len(self.states) ** 2)
@@ -56,6 +60,12 @@ class CRFModel(Model):
         extractor = self.extractor if keep.all() else self.extractor.restricted(keep)
         model = CRFModel(self.labels, extractor, layout, self.weights[self.weights != 0], self.inner)
         return model.following(self.conventions, self.scheme or OPEN)
+
+    def with_knowledge(self, knowledge: Knowledge) -> Self:
+        model = super().with_knowledge(knowledge)
+        if model is not self and isinstance(self.extractor, TemplateExtractor):
+            model.extractor = self.extractor.with_knowledge(knowledge)
+        return model
 
     def merged(self) -> "CRFModel":
         """A model with one state for each label, whose weights are the means over that label's states."""
@@ -78,7 +88,12 @@ class CRFModel(Model):
         return scorer_for(self.extractor, self.layout, self.weights)
 
     def scores(self, sequences: list[Any], first: int) -> Scores:
-        return self._scorer.score(sequences, first)
+        return self.favoured(sequences, self._scorer.score(sequences, first))
+
+    def emissions(self, reading: Reading) -> Floats:
+        """The scores of tokens that have been read already. The template must have no B line with macros."""
+        assert isinstance(self._scorer, GramScorer)
+        return self._scorer.score_reading(reading).emissions
 
     def decode(self, sequence: Any) -> tuple[list[Label], Callable[[], Chunk]]:
         scorer = self._scorer_of_short_lists

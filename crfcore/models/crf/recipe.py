@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 
 from crfcore.features.builtin import TRAINING_DEFAULTS
+from crfcore.features.knowledge.resources import Resources
 from crfcore.features.template import Template
 from crfcore.models.checks import Seed
 from crfcore.models.conventions import checked_scheme
@@ -24,6 +25,7 @@ class Recipe:
     n_jobs: int | None = None
     random_state: Seed = 0
     tokens: str | None = None
+    resources: Resources = field(default_factory=Resources)
 
     def __post_init__(self) -> None:
         if not isinstance(self.template, Template | None):

@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from crfcore._arrays import Floats
+from crfcore._arrays import Floats, spread
 from crfcore._kernels import float64 as kernels
 from crfcore.features.attributes import AttributeWalker
 from crfcore.features.extractor import Extractor
+from crfcore.features.knowledge.knowledge import Reading
 from crfcore.features.rows import Rows, SparseRows
 from crfcore.features.template_extractor import TemplateExtractor
+from crfcore.lattice.batch import pad
 from crfcore.models.base import Scores
 from crfcore.models.crf.gram_weights import gather_by_gram
 from crfcore.models.crf.parameters import Layout
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from crfcore._kernels.interface import Transitions, WeightTable
 
 SHORT = 100  # tokens; decoding in one call holds the GIL
+DENSE_STEP = 1024  # rows of a dense block that are converted to float64 at a time
 
 
 class RowScorer:
@@ -30,6 +33,7 @@ class RowScorer:
     def __init__(self, extractor: Extractor, layout: Layout, weights: Floats) -> None:
         self.extractor = extractor
         self._layout = layout
+        self._weights = weights
         self._width = kernels.padded(layout.n_labels)
         state_weights, self._edge_weights, _ = layout.split(weights)
         self._states = kernels.WeightTable(*layout.state, state_weights, self._width)
@@ -40,7 +44,7 @@ class RowScorer:
     def score_rows(self, rows: Rows) -> Scores:
         emissions = self._states.score(*rows.sparse)
         if rows.dense is not None:
-            kernels.multiply_add(emissions, rows.dense, self._dense_weights)
+            _add_dense(emissions, rows.dense, self._dense_weights)
         if not len(self._edge_weights):
             return Scores(emissions, rows.offsets)
         n_labels, edge_offsets = self._layout.n_labels, self._layout.edge.offsets
@@ -84,29 +88,51 @@ class RowScorer:
 
     @cached_property
     def _dense_weights(self) -> Floats:
-        ids = self.extractor.dense_ids
-        offsets = np.append(0, np.cumsum(ids >= 0)).astype(np.int64)
-        return self._states.score(offsets, ids[ids >= 0], None)
+        return _dense_weights(self.extractor, self._layout, self._weights)
 
 
 class GramScorer:
     """Scores a template without edge attributes by gram: one look-up serves a whole window of tokens."""
 
     def __init__(self, extractor: TemplateExtractor, layout: Layout, weights: Floats) -> None:
-        self._input, self._grams = extractor.input, extractor.grams
+        self._extractor, self._grams = extractor, extractor.grams
+        self._dense_weights = _dense_weights(extractor, layout, weights)
         width, spans = kernels.padded(layout.n_labels), self._grams.spans()
         ids, _, numbers, lags = self._grams.links()
         gathered = gather_by_gram(ids, numbers, lags * width, len(spans), *layout.state, weights)
         self._table = kernels.WeightTable(*gathered, width, spans)
 
     def score(self, sequences: list[Any], first: int) -> Scores:
-        columns = self._input.read(sequences, first)
+        return self.score_reading(self._extractor.read(sequences, first))
+
+    def score_reading(self, reading: Reading) -> Scores:
+        columns, dense = reading
         offsets = columns.sequence_offsets()
         found = self._grams.find(columns, False)
-        return Scores(self._table.score_spans(offsets, self._grams.lead, found), offsets)
+        emissions = self._table.score_spans(offsets, self._grams.lead, found)
+        if dense is not None:
+            _add_dense(emissions, dense, self._dense_weights)
+        return Scores(emissions, offsets)
 
 
 def scorer_for(extractor: Extractor, layout: Layout, weights: Floats) -> RowScorer | GramScorer:
     if isinstance(extractor, TemplateExtractor) and not len(layout.edge.labels):
         return GramScorer(extractor, layout, weights)
     return RowScorer(extractor, layout, weights)
+
+
+def _dense_weights(extractor: Extractor, layout: Layout, weights: Floats) -> Floats:
+    """A padded row for each dense column."""
+    ids, offsets = extractor.dense_ids, layout.state.offsets
+    columns = np.flatnonzero(ids >= 0)
+    sizes = offsets[ids[columns] + 1] - offsets[ids[columns]]
+    places = spread(offsets[ids[columns]], sizes)
+    matrix = np.zeros((len(ids), layout.n_labels))
+    matrix[np.repeat(columns, sizes), layout.state.labels[places]] = weights[places]
+    return pad(matrix)
+
+
+def _add_dense(emissions: Floats, dense: Floats, weights: Floats) -> None:
+    for start in range(0, len(dense), DENSE_STEP):
+        part = slice(start, start + DENSE_STEP)
+        kernels.multiply_add(emissions[part], dense[part].astype(np.float64, copy=False), weights)
