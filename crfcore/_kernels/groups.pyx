@@ -70,11 +70,17 @@ cdef struct Groups:
 
 
 cdef Groups groups_of(const int64_t[::1] offsets, const Lattice* lattice, Arena arena) except *:
+    return groups_at(&offsets[0], offsets.shape[0] - 1, lattice, arena)
+
+
+cdef Groups groups_at(
+    const int64_t* offsets, Py_ssize_t n_sequences, const Lattice* lattice, Arena arena
+) except *:
     cdef Groups groups
     cdef Py_ssize_t i, n = 0
-    groups.offsets = &offsets[0]
-    groups.order = <Ranked*>arena.take(offsets.shape[0] * sizeof(Ranked))
-    for i in range(offsets.shape[0] - 1):
+    groups.offsets = offsets
+    groups.order = <Ranked*>arena.take(n_sequences * sizeof(Ranked))
+    for i in range(n_sequences):
         groups.order[n] = Ranked(offsets[i + 1] - offsets[i], i)
         n += groups.order[n].size > 0
     qsort(groups.order, n, sizeof(Ranked), largest_first)

@@ -21,6 +21,22 @@ class WeightTable:
     def score_spans(self, sequences: Ints, lead: int, ids: Ints) -> Floats: ...
     def score(self, offsets: Ints, ids: Ints, values: Floats | None) -> Floats: ...
 
+class GridTable:
+    def __init__(
+        self,
+        weights: Ints,
+        lines: Ints,
+        n_patterns: int,
+        lead: int,
+        row_size: int,
+        n_labels: int,
+        unit: float,
+    ) -> None: ...
+    def score_spans(self, sequences: Ints, lead: int, grams: Ints) -> Floats: ...
+    def best_path(
+        self, transitions: Transitions, ends: bytes, sequences: bytes, grams: bytes
+    ) -> bytes | None: ...
+
 class DesignMatrix:
     n_tokens: int
     n_rows: int
@@ -71,18 +87,20 @@ class SparseTransitions:
         self, table: Floats, offsets: Ints, order: Ints, weights: Floats | None, counts: Floats
     ) -> Floats: ...
 
-def span_probabilities(
-    marginals: Floats,
-    log_alpha: Floats,
-    transitions: Transitions,
-    kinds: Ints | None,
-    is_first: Ints,
-    label_types: Ints,
-    joins: Ints,
-    starts: Ints,
-    ends: Ints,
-    types: Ints,
-) -> Floats: ...
+class SpanWalk:
+    def __init__(
+        self,
+        marginals: Floats,
+        log_alpha: Floats,
+        transitions: Transitions,
+        kinds: Ints | None,
+        is_first: Ints,
+        label_types: Ints,
+        joins: Ints,
+    ) -> None: ...
+    def probabilities(self, starts: Ints, ends: Ints, types: Ints) -> Floats: ...
+    def reaching(self, threshold: float, n_types: int) -> list[tuple[int, int, int, float]]: ...
+
 def diagonal_scores(x: Floats, means: Floats, factors: Floats, constants: Floats) -> Floats: ...
 def diagonal_moments(x: Floats, means: Floats, marginals: Floats) -> Floats: ...
 def moments_width(n_columns: int) -> int: ...

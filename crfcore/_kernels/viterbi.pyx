@@ -169,6 +169,25 @@ cdef double best_path(
     return last[path[length - 1]]
 
 
+cdef void group_paths(
+    const Lattice* lattice, Transitions transitions, const Group* group, const int64_t* offsets, real* delta,
+    int32_t* labels, double* scores,
+) noexcept nogil:
+    # Fills in the best path of each sequence, from its offset on, and its score by its place in the group.
+    cdef Py_ssize_t r, start, length
+    cdef int32_t* path
+    if not has_few_labels(lattice):
+        best_scores(lattice, transitions, group, delta)
+    for r in range(group.size):
+        start, length, path = group.start[r], group.length[r], labels + offsets[group.sequence[r]]
+        if has_few_labels(lattice):
+            scores[r] = few_viterbi(lattice, transitions, start, length, delta, path)
+        else:
+            scores[r] = best_path(
+                lattice, transitions, start, length, delta + group.row[r] * lattice.width, path
+            )
+
+
 def viterbi(
     const real[:, ::1] emissions, const int64_t[::1] offsets, Transitions transitions not None,
     const int32_t[::1] kinds,
@@ -181,21 +200,12 @@ def viterbi(
     cdef int32_t[::1] labels = new_array(emissions.shape[0], INT32)
     cdef double[::1] scores = new_array(offsets.shape[0] - 1)
     cdef Group group
+    cdef double[ROWS] best
     cdef Py_ssize_t r
     with nogil:
         memset(&scores[0], 0, scores.shape[0] * sizeof(double))
         while next_group(&groups, &group):
-            if has_few_labels(&lattice):
-                for r in range(group.size):
-                    scores[group.sequence[r]] = few_viterbi(
-                        &lattice, transitions, group.start[r], group.length[r], delta,
-                        &labels[group.start[r]],
-                    )
-                continue
-            best_scores(&lattice, transitions, &group, delta)
+            group_paths(&lattice, transitions, &group, &offsets[0], delta, &labels[0], best)
             for r in range(group.size):
-                scores[group.sequence[r]] = best_path(
-                    &lattice, transitions, group.start[r], group.length[r],
-                    delta + group.row[r] * lattice.width, &labels[group.start[r]],
-                )
+                scores[group.sequence[r]] = best[r]
     return labels.base, scores.base

@@ -75,7 +75,7 @@ cdef class Columns:
     With `fold`, full-width forms and other compatibility variants in column 0 are made plain.
     """
 
-    def __init__(self, Py_ssize_t n_columns, Py_ssize_t limit=0, bint fold=False):
+    def __cinit__(self, Py_ssize_t n_columns, Py_ssize_t limit=0, bint fold=False):
         self.n_columns, self.limit, self.fold = n_columns, limit, fold
         put_int64(&self.bounds, 0)
         put_int64(&self.offsets, 0)

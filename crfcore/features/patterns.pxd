@@ -1,10 +1,14 @@
 cimport cython
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 
 from crfcore.features.buffer cimport Buffer
 from crfcore.features.columns cimport Columns
 from crfcore.features.macros cimport Macro
+from crfcore.features.short_grams cimport ShortGrams
 from crfcore.features.strings cimport Keys, Table
+
+cdef enum:
+    MOST_PARTS = 8  # macros in a pattern that has short_grams
 
 
 cdef struct Pattern:
@@ -14,18 +18,35 @@ cdef struct Pattern:
     Py_ssize_t most_shift
     bint shares_cell  # it reads one cell, as many other patterns of its column do
     Table grams
+    ShortGrams short_grams
+    Py_ssize_t* readings  # for each macro; those that differ only in their row and tail share a number
+
+
+cdef struct Reading:
+    # What a macro writes for each token, and for `reach` places before and after each sequence.
+    uint64_t* keys  # as in short_grams.pxd; NULL until it is needed
+    unsigned char* sizes  # in bytes, up to SHORT + 1
 
 
 @cython.final
 cdef class PatternSearch:
     cdef Columns columns
     cdef bint grow
+    cdef Py_ssize_t room  # for a gram of the pattern at hand
     cdef Keys keys
     cdef Buffer found  # int32
     cdef Py_ssize_t column  # whose cells are numbered, or -1
     cdef Table cells
     cdef Buffer cell_numbers  # int32 by token
+    cdef Py_ssize_t reach, n_readings
+    cdef Reading* readings
+    cdef Buffer waiting  # int32*: where the number of each longer gram belongs
 
+    cdef int find_known(
+        self, Pattern* pattern, int32_t* column, Py_ssize_t step, Py_ssize_t lead, int32_t first
+    ) except -1 nogil
+    cdef int read(self, const Macro* macro, Reading* reading) except -1 nogil
+    cdef inline int write_gram(self, Pattern* pattern, Py_ssize_t s, Py_ssize_t t) except -1 nogil
     cdef const int32_t* run(self, Pattern* pattern) except NULL nogil
     cdef int by_position(self, Pattern* pattern) except -1 nogil
     cdef Py_ssize_t by_cell(self, Pattern* pattern) except -1 nogil

@@ -159,26 +159,3 @@ class Batch:
         kinds = 0 if self.kinds is None else self.kinds[steps]
         terms[steps] += self.transitions.matrices[kinds, labels[steps - 1], labels[steps]]
         return np.bincount(owners(self.offsets), terms, len(self.offsets) - 1).astype(np.float64)
-
-    def span_probabilities(self, label_types: Ints, joins: Bools, spans: tuple[Ints, Ints, Ints]) -> Floats:
-        """For spans (starts, ends, types), the probability that exactly that entity is in the labelling.
-
-        Label j continues label i's entity where joins[i, j].
-        """
-        marginals, log_alpha = (self._kernels.empty(*self.emissions.shape) for _ in range(2))
-        self.forward_backward(None, marginals, None, log_alpha)
-        is_first = np.zeros(len(marginals) + 1, np.uint8)
-        is_first[self.offsets] = 1
-        starts, ends, types = spans
-        return self._kernels.span_probabilities(
-            marginals,
-            log_alpha,
-            self.transitions,
-            self.kinds,
-            is_first,
-            np.ascontiguousarray(label_types, np.int32),
-            np.ascontiguousarray(joins, np.uint8),
-            starts.astype(np.int64),
-            ends.astype(np.int64),
-            types.astype(np.int32),
-        )

@@ -1,8 +1,8 @@
-"""Spans of a text as users get them: strings or entities, in a list for each text.
+"""Spans of a text as users get them: strings or entities, in a list for each text."""
 
-The texts lie in one str, and text i begins at text_starts[i].
-"""
-
+from cpython.list cimport PyList_New, PyList_SET_ITEM
+from cpython.object cimport PyObject, PyTypeObject
+from cpython.ref cimport Py_INCREF
 from cpython.unicode cimport PyUnicode_Substring
 from libc.stdint cimport int64_t
 
@@ -10,19 +10,13 @@ from crfcore.text.letters cimport is_space
 
 import numpy as np
 
+cdef extern from "Python.h":
+    void PyObject_GC_UnTrack(void* item)
+
 
 def as_words(str text, const int64_t[::1] text_starts, const int64_t[::1] starts, const int64_t[::1] ends):
-    cdef Py_ssize_t i, k, first = 0, last = 0
-    cdef list row, rows = []
-    for i in range(text_starts.shape[0] - 1):
-        while last < starts.shape[0] and starts[last] < text_starts[i + 1]:
-            last += 1
-        row = [None] * (last - first)
-        for k in range(first, last):
-            row[k - first] = PyUnicode_Substring(text, starts[k], ends[k])
-        rows.append(row)
-        first = last
-    return rows
+    cdef TextSpans spans = TextSpans(&text_starts[0], len(text_starts) - 1, &starts[0], &ends[0], len(starts))
+    return word_lists(text, &spans)
 
 
 def as_entities(
@@ -30,20 +24,62 @@ def as_entities(
     const int64_t[::1] types, const double[::1] probabilities, list names, type entity,
 ):
     """`entity` is a class of tuples."""
-    cdef Py_ssize_t i, origin, k = 0
+    cdef TextSpans spans = TextSpans(&text_starts[0], len(text_starts) - 1, &starts[0], &ends[0], len(starts))
+    cdef const double* known = NULL if probabilities is None else <double*>&probabilities[0]
+    return entity_lists(text, &spans, &types[0], known, names, entity)
+
+
+cdef inline Py_ssize_t spans_before(const TextSpans* spans, Py_ssize_t n, int64_t place) noexcept:
+    # Counts on from n.
+    while n < spans.n_spans and spans.starts[n] < place:
+        n += 1
+    return n
+
+
+cdef inline void put(list row, Py_ssize_t place, object item) noexcept:
+    Py_INCREF(item)
+    PyList_SET_ITEM(row, place, item)
+
+
+cdef list word_lists(str text, const TextSpans* spans):
+    cdef Py_ssize_t i, k, last, first = 0
     cdef list row, rows = []
-    new = tuple.__new__
-    for i in range(text_starts.shape[0] - 1):
-        row = []
-        origin = text_starts[i]
-        while k < starts.shape[0] and starts[k] < text_starts[i + 1]:
-            mention = PyUnicode_Substring(text, starts[k], ends[k])
-            probability = None if probabilities is None else probabilities[k]
-            fields = starts[k] - origin, ends[k] - origin, names[types[k]], mention, probability
-            row.append(new(entity, fields))
-            k += 1
+    for i in range(spans.n_texts):
+        last = spans_before(spans, first, spans.text_starts[i + 1])
+        row = PyList_New(last - first)
+        for k in range(first, last):
+            put(row, k - first, PyUnicode_Substring(text, spans.starts[k], spans.ends[k]))
         rows.append(row)
+        first = last
     return rows
+
+
+cdef list entity_lists(
+    str text, const TextSpans* spans, const int64_t* types, const double* probabilities, list names,
+    type entity,
+):
+    cdef Py_ssize_t i, k, start, end, origin, last, first = 0
+    cdef list row, rows = []
+    for i in range(spans.n_texts):
+        origin = spans.text_starts[i]
+        last = spans_before(spans, first, spans.text_starts[i + 1])
+        row = []
+        for k in range(first, last):
+            start, end = spans.starts[k], spans.ends[k]
+            probability = None if probabilities == NULL else probabilities[k]
+            fields = start - origin, end - origin, names[types[k]], text[start:end], probability
+            row.append(new_tuple(entity, fields))
+        rows.append(row)
+        first = last
+    return rows
+
+
+cdef inline object new_tuple(type kind, tuple fields):
+    # Numbers and strings can be in no cycle. The collector finds that out only for plain tuples.
+    arguments = (fields,)
+    item = (<PyTypeObject*>tuple).tp_new(kind, <PyObject*>arguments, NULL)
+    PyObject_GC_UnTrack(<PyObject*>item)
+    return item
 
 
 def without_spaces(str text, const int64_t[::1] starts, const int64_t[::1] ends, bint divide):

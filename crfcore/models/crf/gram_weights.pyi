@@ -9,3 +9,6 @@ def gather_by_gram(
     labels: Ints,
     weights: Floats,
 ) -> tuple[Ints, Ints, Floats]: ...
+def spread_on_grid(
+    attributes: Ints, starts: Ints, size: int, offsets: Ints, labels: Ints, weights: Floats, unit: float
+) -> tuple[Ints, float] | None: ...

@@ -1,0 +1,95 @@
+"""From texts to the words or entities of their best paths, with no array and no object for a token.
+
+It joins the parts that models/tagging.py also uses. Where it cannot answer it gives None, and that module
+then answers or says what is wrong.
+"""
+
+cimport cython
+from cpython.bytes cimport PyBytes_FromStringAndSize
+from libc.stdint cimport int32_t, int64_t, uint32_t
+from libc.stdlib cimport free, malloc
+
+from crfcore.features.columns cimport Columns
+from crfcore.features.grams cimport Grams
+from crfcore.models.pieces cimport TextSpans, entity_lists, word_lists
+from crfcore.text.scanner cimport Scanner, Tokens
+
+
+@cython.final
+cdef class TextDecoder:
+    """`paths` has a row (most tokens in a sequence, GridTable.best_path, transitions, ends), quickest first.
+
+    State j has the type types[j], or -1 for none, and continues state i's span where joins[i, j].
+    """
+
+    cdef Scanner scanner
+    cdef Grams grams
+    cdef bint at_spaces, fold
+    cdef list paths
+    cdef const int32_t[::1] types
+    cdef const unsigned char[:, ::1] joins
+
+    def __init__(self, scanner, at_spaces, fold, grams, paths, types, joins):
+        self.scanner, self.at_spaces, self.fold = scanner, at_spaces, fold
+        self.grams, self.paths = grams, paths
+        self.types, self.joins = types, joins
+
+    def decode(self, list texts not None, list names, type entity):
+        """For each text its words or, with `names` for the types, tuples of the class `entity`."""
+        cdef str text = texts[0] if len(texts) == 1 and type(texts[0]) is str else "\n".join(texts)
+        cdef Py_ssize_t i, room = len(text) + 2
+        cdef int64_t* memory = <int64_t*>malloc((5 * room + len(texts)) * sizeof(int64_t))
+        if memory == NULL:
+            raise MemoryError
+        cdef Tokens tokens = Tokens(memory, memory + room, memory + 2 * room, 0, 0)
+        cdef int64_t* types = memory + 3 * room
+        cdef uint32_t* codes = <uint32_t*>types  # done with before there are any types
+        cdef int64_t* text_starts = memory + 4 * room
+        cdef int64_t no_bounds = room
+        cdef TextSpans spans = TextSpans(text_starts, len(texts), tokens.starts, tokens.ends, 0)
+        try:
+            if self.scanner.read(text, codes) >= 0:
+                return None
+            self.scanner.scan(codes, len(text), &no_bounds, self.at_spaces, &tokens)
+            path = self.best_path(text, &tokens)
+            if path is None:
+                return None
+            spans.n_spans = self.join_tokens(<int32_t*><char*>path, &tokens, types)
+            text_starts[0] = 0
+            for i in range(len(texts)):
+                text_starts[i + 1] = text_starts[i] + len(texts[i]) + 1
+            if names is None:
+                return word_lists(text, &spans)
+            return entity_lists(text, &spans, types, NULL, names, entity)
+        finally:
+            free(memory)
+
+    cdef bytes best_path(self, str text, const Tokens* tokens):
+        cdef Columns columns = Columns.__new__(Columns, 0, 0, self.fold)
+        columns.copy_tokens(text, tokens.starts, tokens.ends, tokens.offsets, tokens.n_sequences)
+        cdef Py_ssize_t n_cells = self.grams.n_rows(columns) * self.grams.n_patterns
+        cdef bytes found = PyBytes_FromStringAndSize(NULL, 4 * n_cells)
+        self.grams.fill(<int32_t*><char*>found, columns, False)
+        cdef Py_ssize_t s, longest = 0
+        for s in range(tokens.n_sequences):
+            longest = max(longest, tokens.offsets[s + 1] - tokens.offsets[s])
+        for most_tokens, best_path, transitions, ends in self.paths:
+            if longest <= <Py_ssize_t>most_tokens:
+                return best_path(transitions, ends, columns.offsets.data[:columns.offsets.size], found)
+        return None
+
+    cdef Py_ssize_t join_tokens(self, const int32_t* path, Tokens* tokens, int64_t* types) noexcept:
+        # Turns the tokens' starts and ends into those of the spans, and returns how many these are.
+        cdef Py_ssize_t s, t, n = 0
+        cdef int32_t kind
+        cdef bint opens
+        cdef int64_t start = 0
+        for s in range(tokens.n_sequences):
+            opens = True
+            for t in range(tokens.offsets[s], tokens.offsets[s + 1]):
+                start = tokens.starts[t] if opens else start
+                kind = self.types[path[t]]
+                tokens.starts[n], tokens.ends[n], types[n] = start, tokens.ends[t], kind
+                opens = t + 1 == tokens.offsets[s + 1] or not self.joins[path[t], path[t + 1]]
+                n += opens & (kind >= 0)
+        return n
