@@ -30,9 +30,10 @@ cdef Workspace workspace_for(Py_ssize_t n_tokens, Transitions transitions, bint 
     cdef Workspace work
     cdef Py_ssize_t j, width = transitions.width
     cdef Py_ssize_t size = transitions.n_kinds * transitions.size * sizeof(double)
-    work.a = arena.reals(n_tokens * width)
-    work.e = arena.reals(n_tokens * width)
-    work.r = arena.reals(n_tokens)
+    # As one block, malloc keeps them for the next call. As three, glibc gives them back, to fault in again.
+    work.a = arena.reals(n_tokens * (2 * width + 1))
+    work.e = work.a + n_tokens * width
+    work.r = work.e + n_tokens * width
     work.b, work.padding = arena.reals(ROWS * width), arena.reals(width)
     for j in range(width):
         work.padding[j] = 0 if j < transitions.n_labels else -INFINITY
