@@ -12,6 +12,7 @@ from crfcore.models.base import Model
 from crfcore.models.entries import with_entries
 from crfcore.models.labels import Label
 from crfcore.predictor import Predictor
+from crfcore.text import Tokenizer
 
 
 class Tagger(Predictor):
@@ -63,6 +64,15 @@ class Tagger(Predictor):
         """Teach this tagger new names, as `CRF.add_entries` does. The file stays as it is."""
         self._model = with_entries(self._model, entries_of(entries))
         return self
+
+    @property
+    def model(self) -> Model:
+        return self._model
+
+    @property
+    def tokenizer(self) -> Tokenizer:
+        """What splits raw text."""
+        return self._for_text().tokenizer
 
     @property
     def classes_(self) -> list[Label]:

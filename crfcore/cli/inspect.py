@@ -61,6 +61,10 @@ def _facts(path: str, saved: SavedModel) -> Iterator[list[str]]:
     yield ["input", f"{kind} ({n_columns})" if n_columns else kind]
     yield ["scheme", model.scheme or "none"]
     yield ["labels", f"{len(model.labels)}: {' '.join(sorted(map(str, model.labels)))}"]
+    if model.tokenizer is not None:
+        yield ["raw text", f"split into {model.tokenizer.kind}".replace("into whitespace", "at whitespace")]
+    if model.knowledge.sources:
+        yield ["knowledge", ", ".join(source.kind for source in model.knowledge.sources)]
     if model.kind == "crf":
         yield ["attributes", f"{len(model.attributes):,}"]
         yield ["weights", f"{len(model.weights):,}"]
@@ -71,7 +75,9 @@ def _facts(path: str, saved: SavedModel) -> Iterator[list[str]]:
     if saved.log.iterations:
         yield ["training", f"{len(saved.log.iterations)} iterations, stopped by {saved.log.stop_reason}"]
     for name, value in sorted(saved.params.items()):
-        if value is not None and name not in ("scheme", "template"):
+        if name == "phrases" and value is not None:
+            yield [name, f"{len(value):,}"]
+        elif value is not None and name not in ("scheme", "template", "tokens"):
             yield [name, str(value)]
 
 

@@ -1,74 +1,95 @@
-"""A model's results for one batch, and where they lie in the text."""
+"""A tagger's results for one batch of a file, in the form that an output shows."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import Any, Literal, NamedTuple
 
-from crfcore.io.corpus import tokens_of
+import numpy as np
+
+from crfcore.io.corpus import Corpus, texts_of, tokens_of
 from crfcore.io.rewriting import on_one_line
 from crfcore.io.tokens import starts_in
-from crfcore.schemes import to_spans
-
-#: Start, end, label, and a probability or None.
-AnySpan = tuple[int, int, Any, float | None]
+from crfcore.models.labels import Label
+from crfcore.models.tagging import Entity
+from crfcore.schemes import Span, to_spans
+from crfcore.tagger import Tagger
 
 
 class Labelling(NamedTuple):
-    """Holds the labels or the spans, whichever was asked for."""
-
-    labels: Sequence[Any]
-    #: In tokens. With plain labels, each token is a span.
-    spans: Sequence[AnySpan]
+    #: Labels, entities or words, as was asked.
+    items: Sequence[Any]
     #: Of the whole labelling, in an n-best list.
     probability: float | None = None
 
 
-class Request(NamedTuple):
-    """What to compute."""
+Shown = Literal["labels", "entities", "words"]
+Results = list[list[Labelling]]  # for each sequence or text, the best labelling or the n best
 
-    #: Whether the model's labels are tags.
-    has_entities: bool
-    #: Whether the output shows spans, as all but ``columns`` do.
-    spans: bool
+
+class Request(NamedTuple):
+    shows: Shown
+    #: Whether the model's labels are tags. If not, each token is an entity.
+    has_tags: bool
     probabilities: bool
+    threshold: float | None
     nbest: int | None
     #: As in crf_test: 1 adds to each label its marginal probability, and 2 also those of all labels.
-    marginals: int = 0
+    marginals: int
 
 
-def labellings(model: Any, X: list[Any], request: Request, n_jobs: int | None) -> list[list[Labelling]]:
-    """The best labelling of each sequence, or the n best."""
-    if request.marginals:
-        ranked = model.predict_nbest(X, request.nbest or 1, n_jobs=n_jobs)
-        return [
-            [
-                Labelling(_with_marginals(path, table.tolist(), model.labels, request.marginals), (), p)
-                for path, p in paths
-            ]
-            for paths, table in zip(ranked, model.predict_proba(X, n_jobs=n_jobs), strict=True)
-        ]
-    if request.nbest:
-        return [
-            [Labelling(path, _spans(path, request), probability) for path, probability in candidates]
-            for candidates in model.predict_nbest(X, request.nbest, n_jobs=n_jobs)
-        ]
-    if request.has_entities and request.spans:
-        found = model.predict_spans(X, n_jobs=n_jobs, probabilities=request.probabilities)
-        return [[Labelling((), spans)] for spans in found]
-    paths = model.predict(X, n_jobs=n_jobs)
-    if not request.probabilities:
-        return [[Labelling(path, _spans(path, request))] for path in paths]
-    column = {label: n for n, label in enumerate(model.labels)}
+def labellings(tagger: Tagger, corpus: Corpus, request: Request) -> Results:
+    """Where labels are shown for raw text, its tokens become the corpus's sequences."""
+    if corpus.raw and not (request.nbest or request.marginals):
+        return [[Labelling(items)] for items in _of_texts(tagger, corpus, request)]
+    if corpus.raw:  # a probability is that of a whole line
+        corpus.X = [tagger.tokenizer.tokens(text) for text in corpus.X]
+    if request.shows == "labels":
+        return _labels(tagger, corpus.X, request)
+    results = _spans(tagger, corpus.X, request)
+    texts = texts_of(corpus) if has_tokens(corpus) else [None] * len(corpus.X)
+    show = _words if request.shows == "words" else _entities
     return [
-        [
-            Labelling(
-                path, [(t, t + 1, label, marginals.item(t, column[label])) for t, label in enumerate(path)]
-            )
-        ]
-        for path, marginals in zip(paths, model.predict_proba(X, n_jobs=n_jobs), strict=True)
+        [Labelling(list(show(text, items, spans)), probability) for spans, probability in candidates]
+        for text, items, candidates in zip(texts, corpus.X, results, strict=True)
     ]
 
 
-def _with_marginals(path: list[Any], rows: list[list[float]], labels: list[Any], level: int) -> list[str]:
+def has_tokens(corpus: Corpus) -> bool:
+    return not any(isinstance(items[0], dict) for items in corpus.X[:1] if len(items))
+
+
+def _of_texts(tagger: Tagger, corpus: Corpus, request: Request) -> Sequence[Sequence[Any]]:
+    texts: list[str] = corpus.X
+    if request.shows == "words":
+        return tagger.segment(texts)
+    if request.shows == "entities":
+        return tagger.tag(texts, threshold=request.threshold, probabilities=request.probabilities)
+    if not request.has_tags:
+        tagged = tagger.tag(texts, probabilities=False)
+        corpus.X = [[token.text for token in tokens] for tokens in tagged]
+        return [[token.label for token in tokens] for tokens in tagged]
+    split = tagger.tokenizer.split(texts)
+    tokens = split.tokens()
+    labels = [label for row in tagger.predict(split.sequences()) for label in row]
+    bounds = list(pairwise(np.searchsorted(split.starts, split.text_starts).tolist()))
+    corpus.X = [tokens[start:end] for start, end in bounds]
+    return [labels[start:end] for start, end in bounds]
+
+
+def _labels(tagger: Tagger, X: list[Any], request: Request) -> Results:
+    if not (request.nbest or request.marginals):
+        return [[Labelling(path)] for path in tagger.predict(X)]
+    ranked = tagger.predict_nbest(X, request.nbest or 1)
+    if not request.marginals:
+        return [[Labelling(path, probability) for path, probability in paths] for paths in ranked]
+    labels = tagger.classes_
+    return [
+        [Labelling(_with_marginals(path, table.tolist(), labels, request.marginals), p) for path, p in paths]
+        for paths, table in zip(ranked, tagger.predict_proba(X), strict=True)
+    ]
+
+
+def _with_marginals(path: list[Label], rows: list[list[float]], labels: list[Label], level: int) -> list[str]:
     """For each token, cells such as ``B/0.992465``, divided by tabs."""
     names = on_one_line(list(map(str, labels)))
     column = {label: n for n, label in enumerate(labels)}
@@ -79,24 +100,43 @@ def _with_marginals(path: list[Any], rows: list[list[float]], labels: list[Any],
     ]
 
 
-def _spans(path: list[Any], request: Request) -> Sequence[AnySpan]:
-    if not request.spans:
-        return ()
-    return (
-        to_spans(path) if request.has_entities else [(t, t + 1, label, None) for t, label in enumerate(path)]
-    )
+def _spans(tagger: Tagger, X: list[Any], request: Request) -> Results:
+    """Labellings whose items are spans of tokens."""
+    if request.nbest:
+        read = to_spans if request.has_tags else _each_token
+        return [[Labelling(read(path), p) for path, p in paths] for paths in _labels(tagger, X, request)]
+    if request.has_tags or request.threshold is not None:
+        return [[Labelling(spans)] for spans in tagger.predict_spans(X, threshold=request.threshold)]
+    paths = tagger.predict(X)
+    if not request.probabilities:
+        return [[Labelling(_each_token(path))] for path in paths]
+    column = {label: n for n, label in enumerate(tagger.classes_)}
+    return [
+        [Labelling([Span(t, t + 1, label, marginals.item(t, column[label])) for t, label in enumerate(path)])]
+        for path, marginals in zip(paths, tagger.predict_proba(X), strict=True)
+    ]
 
 
-def in_characters(text: str, items: Sequence[Any], spans: Sequence[AnySpan]) -> Iterator[AnySpan]:
-    """The spans with offsets into the text, less any spaces at their ends."""
-    if not spans:
+def _each_token(path: Sequence[Any]) -> list[Span]:
+    return [Span(t, t + 1, label) for t, label in enumerate(path)]
+
+
+def _words(text: str | None, items: Sequence[Any], spans: Sequence[Span]) -> Iterator[str]:
+    tokens = tokens_of(items)
+    for span in spans:
+        yield from "".join(tokens[span.start : span.end]).split()
+
+
+def _entities(text: str | None, items: Sequence[Any], spans: Sequence[Span]) -> Iterator[Entity]:
+    """With offsets into the text, less any spaces at their ends; with no text, the offsets count items."""
+    if text is None:
+        yield from (Entity(span.start, span.end, span.label, "", span.probability) for span in spans)
         return
     tokens = tokens_of(items)
-    starts = range(text.index(items), len(text)) if isinstance(items, str) else starts_in(text, tokens)
+    starts = starts_in(text, tokens) if spans else []
     for first, stop, label, probability in spans:
-        start, end = starts[first], starts[stop - 1] + len(tokens[stop - 1])
-        if start < end and (text[start].isspace() or text[end - 1].isspace()):
-            mention = text[start:end]
-            start, end = end - len(mention.lstrip()), start + len(mention.rstrip())
-        if start < end:
-            yield start, end, label, probability
+        end = starts[stop - 1] + len(tokens[stop - 1])
+        mention = text[starts[first] : end].lstrip()
+        start, mention = end - len(mention), mention.rstrip()
+        if mention:
+            yield Entity(start, start + len(mention), label, mention, probability)

@@ -6,15 +6,14 @@ from functools import cache
 from typing import Any
 
 from crfcore.cli.console import visible
-from crfcore.cli.labellings import AnySpan, Labelling, Request, in_characters
+from crfcore.cli.labellings import Labelling, Request, Results, has_tokens
 from crfcore.io import rewriting
 from crfcore.io.corpus import Corpus, texts_of, tokens_of
 from crfcore.io.json_writer import dumps
 from crfcore.io.proposal.roles import column_for
 from crfcore.io.table import DOCUMENT_START, Table
 from crfcore.io.writable import as_text
-
-Results = list[list[Labelling]]
+from crfcore.models.tagging import Entity
 
 _COLOURS = (36, 33, 32, 35, 34, 31)
 _DIGITS = 6
@@ -22,13 +21,12 @@ _DIGITS = 6
 
 def entities(corpus: Corpus, results: Results) -> Iterator[str]:
     """Line, start, end, label and text of each entity; in an n-best list, then rank and probability."""
-    for line, text, items, candidates in zip(corpus.lines, texts_of(corpus), corpus.X, results, strict=True):
-        clean = text.isprintable()
-        for rank, (_, spans, probability) in enumerate(candidates, 1):
+    for line, candidates in zip(corpus.lines, results, strict=True):
+        for rank, (found, probability) in enumerate(candidates, 1):
             tail = "" if probability is None else f"\t{rank}\t{probability:.{_DIGITS}g}"
-            for start, end, label, _ in in_characters(text, items, spans):
-                mention = text[start:end] if clean else visible(text[start:end])
-                yield f"{line}\t{start}\t{end}\t{_label_cell(label)}\t{as_text(mention)}{tail}\n"
+            for start, end, label, mention, _ in found:
+                shown = as_text(mention if mention.isprintable() else visible(mention))
+                yield f"{line}\t{start}\t{end}\t{_label_cell(label)}\t{shown}{tail}\n"
 
 
 @cache
@@ -38,15 +36,10 @@ def _label_cell(label: str | int) -> str:
 
 def words(corpus: Corpus, results: Results) -> Iterator[str]:
     """Each sentence with spaces between its words; in an n-best list, after its probability."""
-    for items, candidates in zip(corpus.X, results, strict=True):
-        tokens = tokens_of(items)
-        for _, spans, probability in candidates:
-            if isinstance(tokens, str):
-                pieces = [tokens[start:end] for start, end, _, _ in spans]
-            else:
-                pieces = ["".join(tokens[start:end]) for start, end, _, _ in spans]
+    for candidates in results:
+        for found, probability in candidates:
             head = "" if probability is None else f"{probability:.{_DIGITS}g}\t"
-            yield f"{head}{' '.join(' '.join(pieces).split())}\n"
+            yield f"{head}{' '.join(found)}\n"
 
 
 def columns(corpus: Corpus, results: Results, request: Request) -> Iterator[str]:
@@ -54,7 +47,7 @@ def columns(corpus: Corpus, results: Results, request: Request) -> Iterator[str]
     table = corpus.table
     notes = {} if table is None else {n: _widened(table, lines) for n, lines in table.notes.items()}
     for number, (rows, candidates) in enumerate(zip(_input_rows(corpus), results, strict=True)):
-        for rank, (labels, _, probability) in enumerate(candidates if rows else (), 1):
+        for rank, (labels, probability) in enumerate(candidates if rows else (), 1):
             if request.nbest:
                 yield f"# rank = {rank}\n# probability = {probability:.{_DIGITS}g}\n"
             elif probability is not None:
@@ -86,7 +79,7 @@ def _widened(table: Table, notes: list[tuple[int, str]]) -> list[tuple[int, str]
 def _input_rows(corpus: Corpus) -> Sequence[Sequence[str]]:
     if corpus.table is not None:
         return rewriting.rows_as_text(corpus.table)
-    if _has_attributes(corpus):
+    if not has_tokens(corpus):
         return corpus.y
     return [rewriting.on_one_line(tokens_of(items)) for items in corpus.X]
 
@@ -100,7 +93,7 @@ class OwnFormat:
         self.started = False
 
     def __call__(self, corpus: Corpus, results: Results) -> Iterator[str]:
-        table, y = corpus.table, [candidates[0].labels for candidates in results]
+        table, y = corpus.table, [candidates[0].items for candidates in results]
         assert table is not None
         if self.format == "csv":
             yield "\ufeff" * (not self.started) + rewriting.as_csv(table, not self.started, y)
@@ -110,16 +103,10 @@ class OwnFormat:
         self.started = True
 
 
-def _has_attributes(corpus: Corpus) -> bool:
-    return any(isinstance(items[0], dict) for items in corpus.X[:1] if items)
-
-
 def jsonl(corpus: Corpus, results: Results, request: Request) -> Iterator[str]:
-    texts: Sequence[str | None] = [None] * len(corpus.X) if _has_attributes(corpus) else texts_of(corpus)
+    texts: Sequence[str | None] = texts_of(corpus) if has_tokens(corpus) else [None] * len(corpus.X)
     records = corpus.records or [{}] * len(corpus.X)
-    for line, kept, text, items, candidates in zip(
-        corpus.lines, records, texts, corpus.X, results, strict=True
-    ):
+    for line, kept, text, candidates in zip(corpus.lines, records, texts, results, strict=True):
         record: dict[str, Any] = {"line": line}
         if text is not None:
             record["text"] = text
@@ -127,26 +114,25 @@ def jsonl(corpus: Corpus, results: Results, request: Request) -> Iterator[str]:
             record = kept | record | kept
             if text is not None and record["text"] != text:
                 record["tagged_text"] = text
-        described = [_described(text, items, labelling, request.has_entities) for labelling in candidates]
+        described = [_described(labelling, request.has_tags, text is not None) for labelling in candidates]
         record |= {"nbest": described} if request.nbest else described[0]
         yield dumps(record) + "\n"
 
 
-def _described(text: str | None, items: Any, labelling: Labelling, has_entities: bool) -> dict[str, Any]:
-    spans = labelling.spans if text is None else in_characters(text, items, labelling.spans)
-    record: dict[str, Any] = {}
+def _described(labelling: Labelling, has_tags: bool, has_text: bool) -> dict[str, object]:
+    record: dict[str, object] = {}
     if labelling.probability is not None:
         record["probability"] = float(f"{labelling.probability:.{_DIGITS}g}")
-    record["entities" if has_entities else "spans"] = [_span(text, span) for span in spans]
+    record["entities" if has_tags else "spans"] = [_span(entity, has_text) for entity in labelling.items]
     return record
 
 
-def _span(text: str | None, span: AnySpan) -> dict[str, Any]:
-    record = {"start": span[0], "end": span[1], "label": span[2]}
-    if text is not None:
-        record["text"] = text[span[0] : span[1]]
-    if span[3] is not None:
-        record["probability"] = round(span[3], _DIGITS)
+def _span(entity: Entity, has_text: bool) -> dict[str, object]:
+    record: dict[str, object] = {"start": entity.start, "end": entity.end, "label": entity.label}
+    if has_text:
+        record["text"] = entity.text
+    if entity.probability is not None:
+        record["probability"] = round(entity.probability, _DIGITS)
     return record
 
 
@@ -156,16 +142,16 @@ def highlight(corpus: Corpus, results: Results, request: Request, colour: bool) 
     def painted(piece: str, style: object) -> str:
         return f"\x1b[{style}m{piece}\x1b[0m" if colour else piece
 
-    for text, items, candidates in zip(texts_of(corpus), corpus.X, results, strict=True):
-        for _, spans, probability in candidates:
+    for text, candidates in zip(texts_of(corpus), results, strict=True):
+        for found, probability in candidates:
             if probability is not None:
                 yield painted(f"{probability:.4f}  ", 2)
             done = 0
-            for start, end, label, _ in in_characters(text, items, spans):
+            for start, end, label, _, _ in found:
                 name, mention = visible(str(label)), visible(text[start:end])
                 hue = _COLOURS[zlib.crc32(name.encode()) % len(_COLOURS)]
                 between = visible(text[done:start])
-                if request.has_entities:
+                if request.has_tags:
                     caption = f"{name} {start}:{end}".lstrip()
                     yield between + painted(f"[{mention}", f"1;{hue}") + painted(f" {caption}]", hue)
                 else:

@@ -6,25 +6,30 @@ import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from typing import Any
 
 from crfcore._threads import thread_count
 from crfcore.cli import arguments, outputs
 from crfcore.cli.console import visible
 from crfcore.cli.data import check_format, options_for
-from crfcore.cli.labellings import Request, labellings
+from crfcore.cli.labellings import Request, Results, Shown, labellings
 from crfcore.cli.pipeline import one_ahead, streaming_interpreter
 from crfcore.cli.streams import check_output, sender_waits
 from crfcore.io import formats
 from crfcore.io.corpus import Corpus
-from crfcore.io.model_file import read_model
 from crfcore.io.segmented import is_segmentation
 from crfcore.io.text import BLOCK_BYTES, STANDARD_STREAM, name_of, write_text
-from crfcore.io.tokens import splitter
+from crfcore.models.labels import Label
 from crfcore.schemes import marks_entities
+from crfcore.tagger import Tagger
 
 OUTPUTS = ("entities", "words", "columns", "jsonl", "highlight", "conllu", "csv")
 _OWN_FORMATS = ("conllu", "csv")
+_SHOWS: dict[str, Shown] = {
+    "entities": "entities",
+    "jsonl": "entities",
+    "highlight": "entities",
+    "words": "words",
+}
 _BY_EXTENSION = {"conll": "columns", "jsonl": "jsonl", "segmented": "words"}
 
 
@@ -49,13 +54,22 @@ def add_arguments(parser: ArgumentParser) -> None:
         default=0,
         help="in columns, as crf_test's -v1 and -v2",
     )
+    add("--threshold", type=float, metavar="P", help="the entities that are at least so likely")
+    add("--phrases", metavar="FILE", help="texts that always come back whole, with their types")
+    add("--lexicon", metavar="FILE", help="names to teach the model, for this run")
+    add("--encoder", metavar="FOLDER", help="a copy of the model's encoder")
     arguments.add_jobs(parser)
     arguments.add_reading(parser, labelled=False)
 
 
 def run(args: Namespace) -> None:
-    check_output(args.output, args.model, args.data)
-    model = read_model(args.model).model
+    check_output(args.output, args.model, args.data, args.phrases, args.lexicon)
+    tagger = Tagger(
+        args.model, tokens=args.tokens, phrases=args.phrases, encoder=args.encoder, n_jobs=args.jobs
+    )
+    if args.lexicon:
+        tagger.add_entries(args.lexicon)
+    model = tagger.model
     kind, name = model.input.name, name_of(args.data)
     # Longer n-best lists get smaller batches, so that their results fit in memory.
     block_bytes = args.nbest and max(1024, BLOCK_BYTES // args.nbest)
@@ -68,24 +82,13 @@ def run(args: Namespace) -> None:
     check_format(model.input, format)
 
     terminal = args.output == STANDARD_STREAM and sys.stdout.isatty()
-    has_entities = marks_entities(model.labels, model.scheme)
-    to = (
-        args.to
-        or ("columns" if args.marginals else None)
-        or _default_output(args.output, format, model.labels, has_entities, terminal)
-    )
-    if kind == "attributes" and to not in ("columns", "jsonl"):
-        raise ValueError(f"--to {to} needs tokens, and {args.model} takes attributes; use columns or jsonl")
-    if to == "words" and not (has_entities and is_segmentation(model.labels)):
+    has_tags = marks_entities(model.labels, model.scheme or model.inner.scheme)
+    to = args.to or _default_output(args, format, model.labels, has_tags, terminal)
+    if kind not in ("words", "characters", "columns") and to not in ("columns", "jsonl", "csv"):
+        raise ValueError(f"--to {to} needs tokens, and {args.model} takes {kind}; use columns or jsonl")
+    if to == "words" and not (has_tags and is_segmentation(model.labels)):
         raise ValueError(f"--to words needs a segmentation model, and {args.model} is not one")
-    if to in _OWN_FORMATS and (to != format or args.nbest):
-        raise ValueError(f"{to} is written only from {to} and without --nbest; use --to columns or jsonl")
-    if args.marginals and to != "columns":
-        raise ValueError("-v adds to the output columns; jsonl has probabilities without it")
-    spans = to not in ("columns", *_OWN_FORMATS)
-    request = Request(
-        has_entities, spans=spans, probabilities=to == "jsonl", nbest=args.nbest, marginals=args.marginals
-    )
+    request = _request(args, format, to, has_tags)
     render: dict[str, Callable[..., Iterable[str]]] = {
         "entities": outputs.entities,
         "words": outputs.words,
@@ -98,24 +101,20 @@ def run(args: Namespace) -> None:
         ),
     }
 
-    # A string is a sequence of characters already.
-    split = str.strip if kind == "characters" else splitter(args.tokens or "words")
-
     def batches() -> Iterator[Corpus]:
         for number, corpus in enumerate(corpus for corpus in corpora if corpus.X or corpus.table is not None):
-            if number == 0 and corpus.texts:
-                _check_text(name, corpus, model, format)
-            if corpus.raw:
-                corpus.X = list(map(split, corpus.X))
+            if number == 0:
+                _check_text(name, corpus, model.labels, format)
+                _check_phrases(args, corpus, request, is_saved=tagger.phrases is not None)
             yield corpus
 
-    def predict(corpus: Corpus) -> tuple[Corpus, outputs.Results]:
+    def predict(corpus: Corpus) -> tuple[Corpus, Results]:
         try:
-            return corpus, labellings(model, corpus.X, request, args.jobs) if corpus.X else []
+            return corpus, labellings(tagger, corpus, request) if corpus.X else []
         except ValueError as error:
-            raise ValueError(f"{name}, counting sequences from line {corpus.lines[0]}: {error}") from None
+            raise ValueError(f"{name}, counting from line {corpus.lines[0]}: {error}") from None
 
-    def reply(corpus: Corpus, results: outputs.Results) -> str:
+    def reply(corpus: Corpus, results: Results) -> str:
         """Silence would leave a program that has sent a line waiting for ever."""
         text = "".join(render[to](corpus, results))
         return "\n" * len(corpus.X) if not text and sender_waits(args.data) else text
@@ -130,7 +129,23 @@ def run(args: Namespace) -> None:
         write_text(args.output, pieces, "utf-8", flush=True)
 
 
-def _default_output(path: str, format: str, labels: list[Any], has_entities: bool, terminal: bool) -> str:
+def _request(args: Namespace, format: str, to: str, has_tags: bool) -> Request:
+    if to in _OWN_FORMATS and (to != format or args.nbest):
+        raise ValueError(f"{to} is written only from {to} and without --nbest; use --to columns or jsonl")
+    if args.marginals and to != "columns":
+        raise ValueError("-v adds to the output columns; jsonl has probabilities without it")
+    shows = _SHOWS.get(to, "labels")
+    if args.threshold is not None and (shows != "entities" or args.nbest):
+        raise ValueError(
+            "--threshold chooses entities: use --to entities, jsonl or highlight, and no --nbest"
+        )
+    return Request(shows, has_tags, to == "jsonl", args.threshold, args.nbest, args.marginals)
+
+
+def _default_output(args: Namespace, format: str, labels: list[Label], has_tags: bool, terminal: bool) -> str:
+    path = args.output
+    if args.marginals:
+        return "columns"
     if promised := formats.format_by_extension(path):
         if promised in _BY_EXTENSION:
             return _BY_EXTENSION[promised]
@@ -143,20 +158,36 @@ def _default_output(path: str, format: str, labels: list[Any], has_entities: boo
         )
     if format == "jsonl":
         return "jsonl"
+    if args.threshold is not None:
+        return "highlight" if terminal else "entities"
     if format not in ("text", "segmented"):
         return "columns"
-    if has_entities and is_segmentation(labels):
+    if has_tags and is_segmentation(labels):
         return "words"
     if terminal:
         return "highlight"
-    return "entities" if has_entities else "columns"
+    return "entities" if has_tags else "columns"
 
 
-def _check_text(name: str, corpus: Corpus, model: Any, format: str) -> None:
+def _check_text(name: str, corpus: Corpus, labels: list[Label], format: str) -> None:
     """Point out text that can be tagged, but only to give nonsense."""
     lines = [fields for text in (corpus.texts or ())[:200] if (fields := text.split())]
-    labelled = sum(len(fields) > 1 and fields[-1] in model.labels for fields in lines)
+    labelled = sum(len(fields) > 1 and fields[-1] in labels for fields in lines)
     if format == "text" and 2 * labelled > max(len(lines), 2):
         warnings.warn(
             f"{name} was read as raw text, but looks like columns; add --format conll", stacklevel=1
         )
+
+
+def _check_phrases(args: Namespace, corpus: Corpus, request: Request, is_saved: bool) -> None:
+    """Phrases act where `tag` and `segment` do, and must not be dropped in silence elsewhere."""
+    as_tags = request.shows == "labels" and request.has_tags
+    if corpus.raw and not (as_tags or request.nbest or request.marginals):
+        return
+    problem = (
+        "phrases act on raw text, without --nbest or -v, and give entities or words, not columns of tags"
+    )
+    if args.phrases:
+        raise ValueError(problem)
+    if is_saved:
+        warnings.warn(f"the model's phrases are not used: {problem}", stacklevel=1)

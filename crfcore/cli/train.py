@@ -2,6 +2,7 @@
 
 import time
 from argparse import ArgumentParser, Namespace
+from typing import Any
 
 from crfcore.cli import arguments, training
 from crfcore.cli.console import say
@@ -14,6 +15,18 @@ from crfcore.features.template import Template
 from crfcore.io.text import STANDARD_STREAM
 from crfcore.schemes import SCHEMES, detect
 
+_OPTIONS = (
+    "c1",
+    "c2",
+    "max_iterations",
+    "tokens",
+    "template",
+    "lexicon",
+    "clusters",
+    "vectors",
+    "encoder",
+    "phrases",
+)
 _FILE_PARAMETERS = ("template", "lexicon", "clusters", "vectors", "phrases")
 
 
@@ -34,6 +47,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="any parameter",
     )
 
+    add = parser.add_argument_group("outside knowledge, which is saved with the model").add_argument
+    add("--lexicon", metavar="FILE", action="append", help="a dictionary of words or names; may be repeated")
+    add("--clusters", metavar="FILE", help="word clusters, such as Brown's")
+    add("--vectors", metavar="FILE", help="word vectors, in the text format of word2vec or GloVe")
+    add("--encoder", metavar="NAME", help="a Hugging Face model, or its folder; it is pinned, not saved")
+    add("--phrases", metavar="FILE", help="texts that always come back whole, with their types")
+
     add = parser.add_argument_group("the CRF").add_argument
     add("--c1", type=float, help="the L1 penalty, which makes the model smaller")
     add("--c2", type=float, help="the L2 penalty")
@@ -46,16 +66,9 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     if args.output == STANDARD_STREAM:
         raise ValueError("the model must be written to a file")
-    paths = {name: value for name, value in args.set if isinstance(value, str) and name in _FILE_PARAMETERS}
-    for output in (args.output, dict(args.set).get("model_filename")):
-        check_output(output, args.data, args.dev, args.template, *paths.values())
-    settings = {n: getattr(args, n) for n in ("c1", "c2", "max_iterations") if getattr(args, n) is not None}
-    settings |= dict(args.set)
-    if args.template:
-        settings["template"] = Template.from_file(args.template, args.encoding)
+    settings = _settings(args)
     if args.tune and (args.model != "crf" or settings.get("algorithm", "lbfgs") != "lbfgs"):
         raise ValueError("--tune chooses c1 and c2, which only the CRF has, with its default algorithm")
-
     if args.tune and args.cv:
         raise ValueError(
             "--cv scores given settings; run --tune first, and pass the --c1 and --c2 that it chose"
@@ -90,6 +103,19 @@ def run(args: Namespace) -> None:
     say(f"wrote {args.output} after {seconds:.1f} s{passes}")
     if dev is not None:
         say(f"development data: {summary(score_estimator(estimator, dev))}")
+
+
+def _settings(args: Namespace) -> dict[str, Any]:
+    """The estimator's parameters that the options name. No output may be one of their files."""
+    settings = {name: getattr(args, name) for name in _OPTIONS if getattr(args, name) is not None}
+    settings |= dict(args.set)
+    given = [settings.get(name) for name in _FILE_PARAMETERS]
+    paths = [path for value in given for path in (value if isinstance(value, list) else [value])]
+    for output in (args.output, settings.get("model_filename")):
+        check_output(output, args.data, args.dev, *(path for path in paths if isinstance(path, str)))
+    if isinstance(settings.get("template"), str):
+        settings["template"] = Template.from_file(settings["template"], args.encoding)
+    return settings
 
 
 def _scheme(text: str) -> str:
