@@ -44,20 +44,23 @@ def likely_schemes(label_ids: Ints, offsets: Ints, labels: Sequence[Any]) -> lis
         return []
     bare = not any(kind for _, kind in tags)
     in_doubt = bare or spelling_of(labels) != USUAL
-    violations = {}
-    for scheme in SCHEMES:
+    # A tag from another scheme is one violation, and otherwise counts as an O.
+    foreigners = {s: np.array([prefix not in ALPHABETS[s] for prefix, _ in tags]) for s in SCHEMES}
+    uses = np.bincount(label_ids + 1, minlength=len(labels) + 1)[1:]
+    violations: dict[str, tuple[int, bool]] = {}
+    for scheme, foreign in sorted(foreigners.items(), key=lambda item: uses[item[1]].sum()):
+        n_foreign = int(uses[foreign].sum())
+        if violations and n_foreign > min(violations.values())[0]:
+            break
         if scheme == "BIEO" and set(labels) == {"B", "E"}:  # it would fit nearly any two states
             continue
-        # A tag from another scheme is one violation, and otherwise counts as an O.
-        foreign = np.array([prefix not in ALPHABETS[scheme] for prefix, _ in tags])
         grammar = Grammar(["O" if f else label for f, label in zip(foreign, labels, strict=True)], scheme)
-        n_foreign = np.count_nonzero(foreign[label_ids[label_ids >= 0]])
         ill_formed, total = _ill_formed(grammar, label_ids, offsets)
         few_foreign = n_foreign <= (0 if bare else MAX_ILL_FORMED * total)
         if not in_doubt or (few_foreign and len(ill_formed) <= _MAX_ILL_FORMED_IN_DOUBT * total):
             violations[scheme] = n_foreign + len(ill_formed), bool(foreign.any())
     fewest = min(violations.values(), default=None)
-    likely = [scheme for scheme in violations if violations[scheme] == fewest]
+    likely = [scheme for scheme in SCHEMES if scheme in violations and violations[scheme] == fewest]
     if likely[:2] == ["BIOES", "BMES"] and bare:
         likely[:2] = "BMES", "BIOES"  # word segmentation with no word longer than two characters
     return likely
