@@ -12,10 +12,14 @@ from crfcore.cli.scores import score_estimator, summary
 from crfcore.cli.streams import check_output
 from crfcore.cli.tuning import tune
 from crfcore.features.template import Template
+from crfcore.io.corpus import Corpus
 from crfcore.io.text import STANDARD_STREAM
+from crfcore.models.hmm.recipe import EMISSIONS
 from crfcore.schemes import SCHEMES, detect
 
 _OPTIONS = (
+    "n_states",
+    "emissions",
     "c1",
     "c2",
     "max_iterations",
@@ -54,6 +58,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--encoder", metavar="NAME", help="a Hugging Face model, or its folder; it is pinned, not saved")
     add("--phrases", metavar="FILE", help="texts that always come back whole, with their types")
 
+    add = parser.add_argument_group("the HMM").add_argument
+    add("--states", dest="n_states", type=arguments.positive, metavar="N", help="to learn without labels")
+    add("--emissions", choices=EMISSIONS, help="default: gaussian for numbers, and categorical for tokens")
+
     add = parser.add_argument_group("the CRF").add_argument
     add("--c1", type=float, help="the L1 penalty, which makes the model smaller")
     add("--c2", type=float, help="the L2 penalty")
@@ -74,7 +82,7 @@ def run(args: Namespace) -> None:
             "--cv scores given settings; run --tune first, and pass the --c1 and --c2 that it chose"
         )
 
-    everything = training.read_training(args.data, args)
+    everything = _read(args, has_states="n_states" in settings)
     corpus = training.for_model(args.model, everything)
     if corpus is not everything:
         say(f"the model {args.model} takes only the tokens, not the features")
@@ -103,6 +111,18 @@ def run(args: Namespace) -> None:
     say(f"wrote {args.output} after {seconds:.1f} s{passes}")
     if dev is not None:
         say(f"development data: {summary(score_estimator(estimator, dev))}")
+
+
+def _read(args: Namespace, *, has_states: bool) -> Corpus:
+    try:
+        corpus = training.read_training(args.data, args, labels_optional=has_states)
+    except ValueError as error:
+        if args.model == "hmm" and not has_states and "--label-column" in str(error):
+            raise ValueError(f"{error}. To learn without labels, add --states N") from None
+        raise
+    if not corpus.y and (args.model != "hmm" or not has_states or args.dev or args.cv):
+        raise ValueError("data with no labels needs --model hmm --states N, and neither --dev nor --cv")
+    return corpus
 
 
 def _settings(args: Namespace) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from crfcore import analysis
 from crfcore.cli import arguments
 from crfcore.cli.console import say, show
 from crfcore.cli.data import input_of, read_labelled
+from crfcore.features.number_extractor import Measurements
 from crfcore.io.corpus import Corpus, tokens_of
 from crfcore.io.text import name_of
 from crfcore.models.registry import KINDS
@@ -37,8 +38,12 @@ def setting(text: str) -> tuple[str, Any]:
     return name.replace("-", "_"), parsed
 
 
-def read_training(path: str, args: Namespace) -> Corpus:
-    corpus = read_labelled(path, args)[1]
+def read_training(path: str, args: Namespace, *, labels_optional: bool = False) -> Corpus:
+    corpus = read_labelled(path, args, labels_optional=labels_optional)[1]
+    size = f"{len(corpus.X):,} sequences, {sum(map(len, corpus.X)):,} tokens ({input_of(corpus).name})"
+    if not corpus.y:
+        say(f"{size}, no labels")
+        return corpus
     labels = {label for row in corpus.y for label in row}
     if len(labels) == 1:
         raise ValueError(
@@ -47,17 +52,20 @@ def read_training(path: str, args: Namespace) -> Corpus:
         )
     if all(str(label).isdecimal() for label in labels):
         say(f"{name_of(path)}: the labels are numbers, so they mark no entities; --label-names can name them")
-    scheme = detect(corpus.y)
-    say(
-        f"{len(corpus.X):,} sequences, {sum(map(len, corpus.X)):,} tokens ({input_of(corpus).name}), "
-        f"{len(labels)} labels ({scheme or 'plain'})"
-    )
+    say(f"{size}, {len(labels)} labels ({detect(corpus.y) or 'plain'})")
     return corpus
 
 
 def for_model(name: str, corpus: Corpus) -> Corpus:
-    """Only the CRF takes more than tokens."""
-    kind = input_of(corpus).name
+    """The CRF takes anything. The others take tokens, and the HMM also rows that are all numbers."""
+    input = input_of(corpus)
+    kind = input.name
+    if isinstance(input, Measurements) and name != "crf":
+        if name == "hmm" and len(input.numeric) == input.n_columns:
+            return corpus
+        if 0 in input.numeric:
+            takes = "tokens, or only numbers" if name == "hmm" else "tokens, not numbers"
+            raise ValueError(f"the model {name} takes {takes}; see --token-column and --feature-columns")
     if name == "crf" or kind in ("words", "characters"):
         return corpus
     if kind == "attributes":
@@ -90,7 +98,7 @@ def fit(estimator: Any, corpus: Corpus, dev: Corpus | None, title: str) -> None:
             bar.set_postfix_str(f"loss {entry['loss']:.6g}", refresh=False)
             bar.update()
 
-        estimator.fit(corpus.X, corpus.y, callback=advance, **_fit_arguments(estimator, corpus, dev))
+        estimator.fit(corpus.X, corpus.y or None, callback=advance, **_fit_arguments(estimator, corpus, dev))
 
 
 def cross_validate(estimator: Any, corpus: Corpus, dev: Corpus | None, folds: int) -> None:

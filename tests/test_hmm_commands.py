@@ -1,0 +1,65 @@
+"""The commands on tables of numbers, with an HMM."""
+
+import csv
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+import crfcore
+from crfcore.cli import main
+
+STATES = np.arange(120) // 20 % 2
+VALUES = np.random.default_rng(0).normal(size=(120, 2)).round(3) + 6 * STATES[:, None]
+VALUES[3, 1] = np.nan
+COUNTS = np.random.default_rng(0).poisson(1 + 20 * STATES[:, None], (120, 2))
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def write(name, header, rows):
+    with open(name, "w", newline="") as file:
+        csv.writer(file).writerows(
+            [header, *(["" if cell != cell else cell for cell in row] for row in rows)]
+        )
+
+
+def tagged(name):
+    assert main(["tag", "m", name, "-o", "out.csv"]) == 0
+    with open("out.csv", encoding="utf-8-sig", newline="") as file:
+        return [row[-1] for row in csv.reader(file)][1:]
+
+
+@pytest.mark.parametrize(("x", "emissions"), [(VALUES, None), (VALUES[:, :1], None), (COUNTS, "poisson")])
+def test_without_labels_the_command_learns_as_python_does(x, emissions):
+    write("x.csv", "ab"[: x.shape[1]], x.tolist())
+    options = ["--emissions", emissions] if emissions else []
+    assert main(["train", "x.csv", "-o", "m", "--model", "hmm", "--states", "2", *options]) == 0
+    hmm = crfcore.HMM(2, emissions=emissions).fit([x])
+    assert_array_equal(crfcore.load("m").transmat_, hmm.transmat_)
+    assert tagged("x.csv") == list(map(str, hmm.predict_single(x)))
+
+
+def test_with_labels(capsys):
+    labels = [("low", "high")[state] for state in STATES]
+    write("xy.csv", ["a", "b", "state"], [[*row, n] for row, n in zip(VALUES.tolist(), labels, strict=True)])
+    write("x.csv", "ab", VALUES.tolist())
+    options = ["--dev", "xy.csv", "--set", "covariance_type=full"]
+    assert main(["train", "xy.csv", "-o", "m", "--model", "hmm", *options]) == 0
+    assert crfcore.load("m").covars_[0, 0, 1] != 0
+    assert tagged("x.csv") == labels
+    assert main(["eval", "m", "xy.csv"]) == main(["inspect", "m"]) == 0
+    assert "matrix (2)" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "options",
+    ["--model hmm", "--states 2", "--model hmm --label-column none", "--model hmm --states 2 --cv 2"],
+)
+def test_without_labels_the_command_says_what_it_needs(options, capsys):
+    write("x.csv", "ab", VALUES.tolist())
+    assert main(["train", "x.csv", "-o", "m", *options.split()]) == 1
+    assert "--states N" in capsys.readouterr().err
