@@ -135,7 +135,7 @@ def test_words_or_characters_is_decided_by_the_whole_bag(client):
     crf = distributed.fit(
         CRF(max_iterations=2), bag_of([*X[:-1], *[[]] * 99, X[-1]], [*y[:-1], *[[]] * 99, y[-1]])
     )
-    assert set(crf.attributes_) == set(CRF(max_iterations=2).fit(X, y).attributes_)
+    assert set(crf.attributes_) == set(CRF("lbfgs", max_iterations=2).fit(X, y).attributes_)
     assert len(crf.predict_single("123")) == 3
 
 

@@ -204,7 +204,10 @@ def test_the_default_template(tokens, tmp_path):
     )
     written = Template(Template.default(characters=len(tokens[0]) == 1).text)
     assert weights_of(CRF(template=written).fit([tokens], ["ppq"])) == weights_of(plain)
-    CRF(template=Template.default(2)).fit([[[t, "TAG"] for t in tokens]], ["ppq"]).save(tmp_path / "m")
+    plain = CRF(c2=0.1).fit([tokens], ["ppq"])  # which keeps every attribute
+    CRF(template=Template.default(2), c2=0.1).fit([[[t, "TAG"] for t in tokens]], ["ppq"]).save(
+        tmp_path / "m"
+    )
     loaded = load(tmp_path / "m")
     assert loaded.template == Template.default(2)
     assert set(plain.attributes_) < set(loaded.attributes_)

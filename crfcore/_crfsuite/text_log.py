@@ -9,6 +9,7 @@ from crfcore.models.crf.settings import Settings
 from crfcore.models.log import Entry, TrainingLog
 
 _TITLES = {
+    "adagrad": "AdaGrad with a margin and dropout",
     "lbfgs": "L-BFGS optimization",
     "l2sgd": "Stochastic Gradient Descent (SGD)",
     "ap": "Averaged perceptron",

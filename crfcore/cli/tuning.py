@@ -1,4 +1,4 @@
-"""``crfcore train --tune``: the penalties that score best on development data."""
+"""``crfcore train --tune``: the defaults or the penalties, whichever score best on development data."""
 
 import copy
 import random
@@ -20,6 +20,7 @@ def tune(crf: Any, train: Corpus, dev: Corpus | None, fixed: set[str], seed: int
     if fixed >= GRID.keys():
         raise ValueError("--tune has nothing to choose when both c1 and c2 are given")
     part, held_out = (train, dev) if dev is not None else _hold_out(train, seed)
+    untuned = copy.deepcopy(crf)
     start = {name: TRAINING_DEFAULTS[name] for name in GRID if getattr(crf, name) is None}
     best, best_score = crf.set_params(warm_start=True, **start), -1.0
     tried = set()
@@ -30,15 +31,24 @@ def tune(crf: Any, train: Corpus, dev: Corpus | None, fixed: set[str], seed: int
             title = f"c1={crf.c1:g} c2={crf.c2:g}"
             if title not in tried:
                 tried.add(title)
-                fit(crf, part, held_out, title)
-                result = score_estimator(crf, held_out)
-                say(f"{title}: {summary(result)} ({crf.n_iter_} iterations)")
-                if headline(result) > best_score:
-                    best, best_score = copy.deepcopy(crf), headline(result)
-    say(f"chose --c1 {best.c1:g} --c2 {best.c2:g}")
+                if (score := _trial(crf, part, held_out, title)) > best_score:
+                    best, best_score = copy.deepcopy(crf), score
+    has_recipe = best._fitted().extractor.is_built_in and not untuned._recipe().sets_objective
+    if has_recipe and _trial(untuned, part, held_out, "defaults") >= best_score:
+        best = untuned
+        say("chose the defaults, with no --c1 or --c2")
+    else:
+        say(f"chose --c1 {best.c1:g} --c2 {best.c2:g}")
     if dev is None:
         fit(best, train, None, "training on all")
     return best.set_params(warm_start=False)
+
+
+def _trial(crf: Any, train: Corpus, held_out: Corpus, title: str) -> float:
+    fit(crf, train, held_out, title)
+    result = score_estimator(crf, held_out)
+    say(f"{title}: {summary(result)} ({crf.n_iter_} iterations)")
+    return headline(result)
 
 
 def _hold_out(corpus: Corpus, seed: int) -> tuple[Corpus, Corpus]:

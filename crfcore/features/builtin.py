@@ -2,7 +2,9 @@
 
 from collections.abc import Iterable
 
-# Training settings that were chosen for these features, on development splits.
+BIAS = "Ubias"  # the attribute that every token has
+
+# What suits these features under CRFsuite's algorithms, on development splits.
 TRAINING_DEFAULTS = {"c1": 0.0, "c2": 0.1, "delta": 1e-3, "all_possible_transitions": True}
 
 
@@ -18,10 +20,9 @@ def _joined(function: str, rows: Iterable[int], column: int = 0) -> str:
 CHARACTERS = [
     *_ngrams("x", 1, -2, 2),
     *_ngrams("x", 2, -2, 2),
-    _joined("x", (-1, 1)),
     *_ngrams("shape", 1, 0, 0),
     *_ngrams("shape", 3, -1, 1),
-    # Listed again, an attribute has the value 2 and so a lighter penalty. Segmentation gains from it.
+    # Listed again, an attribute has the value 2 and so learns faster. Segmentation gains from it.
     *_ngrams("x", 2, -1, 1),
 ]
 
@@ -29,11 +30,16 @@ WORDS = [
     *_ngrams("lower", 1, -2, 2),
     *_ngrams("lower", 2, -1, 1),
     *_ngrams("shape", 1, -1, 1),
+    *_ngrams("shape", 2, -1, 1),
     *_ngrams("shape", 3, -1, 1),
+    *_ngrams("class", 5, -2, 2),
     *_ngrams("suffix3", 1, -1, 1),
     *(f"%prefix{size}[0,0]" for size in (1, 2, 3, 4)),
     *(f"%suffix{size}[0,0]" for size in (1, 2, 4, 5)),
-    *_ngrams("x", 1, 0, 0),
+    "%length[0,0]",
+    "%shape[0,0]/%length[0,0]",
+    "%lower[-1,0]/%shape[0,0]",
+    "%shape[0,0]/%lower[1,0]",
 ]
 
 
@@ -45,4 +51,4 @@ def _further(column: int) -> list[str]:
 def template_text(n_columns: int, *, characters: bool) -> str:
     bodies = [*(CHARACTERS if characters else WORDS), *(b for c in range(1, n_columns) for b in _further(c))]
     numbers = {body: number for number, body in enumerate(dict.fromkeys(bodies))}
-    return "".join(["Ubias\n", *(f"U{numbers[body]:02}:{body}\n" for body in bodies), "B\n"])
+    return "".join([f"{BIAS}\n", *(f"U{numbers[body]:02}:{body}\n" for body in bodies), "B\n"])

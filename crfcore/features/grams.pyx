@@ -11,7 +11,7 @@ from libc.stdlib cimport calloc, free
 
 from crfcore.features.buffer cimport Buffer, put_bytes, put_int64
 from crfcore.features.columns cimport Columns
-from crfcore.features.macros cimport LOWER, PREFIX, SHAPE, SUFFIX, VERBATIM, Macro
+from crfcore.features.macros cimport CLASS, LENGTH, LOWER, PREFIX, SHAPE, SUFFIX, VERBATIM, Macro
 from crfcore.features.patterns cimport MOST_PARTS, Pattern, PatternSearch
 from crfcore.features.short_grams cimport index_short_grams
 from crfcore.features.strings cimport Keys, StringTable, find_all, release, string_at
@@ -20,7 +20,15 @@ from collections import Counter
 
 import numpy as np
 
-cdef dict FUNCTIONS = {"x": VERBATIM, "lower": LOWER, "shape": SHAPE, "prefix": PREFIX, "suffix": SUFFIX}
+cdef dict FUNCTIONS = {
+    "x": VERBATIM,
+    "lower": LOWER,
+    "shape": SHAPE,
+    "class": CLASS,
+    "length": LENGTH,
+    "prefix": PREFIX,
+    "suffix": SUFFIX,
+}
 cdef object zeros = np.zeros, INT32 = np.dtype(np.int32)
 
 

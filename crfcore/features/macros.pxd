@@ -1,4 +1,4 @@
-# What a template's macros write: a cell, its lower case, shape, prefix or suffix, or a boundary mark.
+# What a template's macros write: a cell, its lower case, shape, class, length or affix, or a boundary mark.
 
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memcpy
@@ -7,7 +7,10 @@ from crfcore._unicode.characters cimport ALPHA, DIGIT, LOWER_CASE, NUMERIC, UPPE
 from crfcore.features.buffer cimport read_utf8, write_utf8
 
 cdef enum Function:
-    VERBATIM, LOWER, SHAPE, PREFIX, SUFFIX
+    VERBATIM, LOWER, SHAPE, CLASS, LENGTH, PREFIX, SUFFIX
+
+cdef enum:
+    LONGEST = 12  # the most that LENGTH writes
 
 
 cdef struct Macro:
@@ -57,10 +60,34 @@ cdef inline bint write_lower_ascii(char* out, const char* text, Py_ssize_t size)
     return not seen & ones * 128
 
 
+cdef inline char* write_class(char* out, const char* text, Py_ssize_t size) noexcept nogil:
+    cdef unsigned int code
+    if not size:
+        return out
+    read_utf8(text, &code)
+    return write_utf8(out, class_of(code))
+
+
+cdef inline char* write_length(char* out, const char* text, Py_ssize_t size) noexcept nogil:
+    cdef Py_ssize_t i = 0, n = 0
+    while i < size and n < LONGEST:
+        n += text[i] & 0xC0 != 0x80  # not a character's later byte
+        i += 1
+    if n >= 10:
+        out[0] = 49
+        out += 1
+    out[0] = 48 + n % 10
+    return out + 1
+
+
 cdef inline char* write_cell(char* out, const Macro* macro, const char* text, Py_ssize_t size) noexcept nogil:
-    # It needs room for twice the size: a lower-case letter can take more bytes.
+    # It needs room for twice the size, since a lower-case letter can take more bytes, and at least one.
     if macro.function == VERBATIM:
         return write_verbatim(out, text, size)
+    if macro.function == CLASS:
+        return write_class(out, text, size)
+    if macro.function == LENGTH:
+        return write_length(out, text, size)
     cdef const char* stop = text + size
     cdef Py_ssize_t found = 0, n = min(size, macro.size) if macro.function >= PREFIX else size
     cdef unsigned int code, previous = 0

@@ -9,7 +9,7 @@ from crfcore.features import builtin
 
 MAX_ROW = 8
 MAX_DEFAULT_COLUMNS = 1000
-MACRO = re.compile(r"%(?:(x|lower|shape)|(prefix|suffix)([1-9]))\[(-?[0-9]{1,9}),([0-9]{1,9})\]")
+MACRO = re.compile(r"%(?:(x|lower|shape|class|length)|(prefix|suffix)([1-9]))\[(-?[0-9]{1,9}),([0-9]{1,9})\]")
 
 
 class Macro(NamedTuple):
@@ -31,7 +31,7 @@ class Template:
 
     A `U` line makes an attribute of each token, a `B` line with macros makes one that conditions the
     transition into the token, and a bare `B` turns on plain transitions. `%x[row,column]` is the cell `row`
-    places away; `%lower`, `%shape`, `%prefixN` and `%suffixN` take the same brackets.
+    places away; `%lower`, `%shape`, `%class`, `%length`, `%prefixN` and `%suffixN` take the same brackets.
     """
 
     def __init__(self, text: str, *, source: str = "template") -> None:

@@ -11,6 +11,8 @@ from crfcore.models.conventions import checked_scheme
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.settings import DEFAULTS, Settings, check_algorithm, check_settings
 
+LIMIT = "max_iterations"
+
 
 @dataclass
 class Recipe:
@@ -34,6 +36,15 @@ class Recipe:
             )
         self._checked = check_settings(check_algorithm(self.algorithm), self.given)
         self.scheme = checked_scheme(self.scheme)
+
+    @property
+    def sets_objective(self) -> bool:
+        """Whether a parameter is set that only CRFsuite's algorithms take."""
+        return self.algorithm is not None or bool(self.edge_features) or bool(self._checked.keys() - {LIMIT})
+
+    @property
+    def max_passes(self) -> int | None:
+        return int(self._checked.get(LIMIT, 0)) or None
 
     def resolved(self, *, built_in: bool) -> tuple[str, Settings]:
         """The algorithm and all of its settings. The built-in features have defaults of their own."""

@@ -2,7 +2,7 @@
 
 import time
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import NamedTuple, Protocol
 
@@ -11,7 +11,10 @@ import numpy as np
 from crfcore._arrays import Bools, Floats
 from crfcore._threads import Pool
 from crfcore.features.extractor import Extractor
+from crfcore.models.checks import generator
 from crfcore.models.conventions import Conventions
+from crfcore.models.crf.adagrad import MOST_STATES, AdaGrad
+from crfcore.models.crf.dataset import Dataset
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.parameters import Frequencies, Layout, Selection
 from crfcore.models.crf.recipe import Recipe
@@ -21,6 +24,7 @@ from crfcore.models.development import DevelopmentSet, Holdout
 from crfcore.models.labels import Label
 from crfcore.models.log import Entry, TrainingLog
 from crfcore.models.passes import Development, Learner, Observer, run_passes
+from crfcore.models.states import States
 
 
 class Census(NamedTuple):
@@ -43,12 +47,23 @@ class Optimizer(Learner, Protocol):
     def w(self) -> Floats: ...
 
 
+class Run(NamedTuple):
+    """A learner that is ready, and a way to get its model as it stands."""
+
+    algorithm: str
+    settings: Settings
+    n_weights: int
+    learner: Learner
+    model: Callable[[], CRFModel]
+
+
 class DataSource(Protocol):
     """Labelled sequences that have been read, in this process or on a cluster."""
 
     extractor: Extractor
     labels: list[Label]
     n_partial: int  # tokens with no single label
+    dataset: Dataset | None = None  # if it is in this process
 
     def conventions(self, recipe: Recipe) -> Conventions:
         """It also checks the labels against the scheme."""
@@ -68,25 +83,21 @@ def train(
     """The trained model. `log` is filled in as training goes."""
     started = time.perf_counter()
     conventions = data.conventions(recipe)
-    problem = pose(data, recipe)
-    layout = problem.layout
-    log.n_partial_tokens, log.featgen_num_features = data.n_partial, layout.size
-    for observer in observers:
-        observer.on_start(problem.algorithm, problem.settings)
     development = None if dev is None else _development(data, dev)
 
-    def snapshot(optimizer: Optimizer) -> CRFModel:
-        model = CRFModel(data.labels, data.extractor, layout, optimizer.w.astype(np.float64))
-        return model.following(conventions, recipe.scheme)
+    def snapshot(run: Run) -> CRFModel:
+        return run.model().following(conventions, recipe.scheme)
 
     with Pool(recipe.n_jobs) as pool:
-        optimizer = data.optimizer(problem, recipe, pool)
-        del problem  # its vectors are large
+        run = _by_default(data, recipe, conventions, pool) or _by_objective(data, recipe, pool)
+        log.n_partial_tokens, log.featgen_num_features = data.n_partial, run.n_weights
         log.featgen_seconds = time.perf_counter() - started
         for observer in observers:
+            observer.on_start(run.algorithm, run.settings)
             observer.on_features()
-        model = run_passes(optimizer, partial(snapshot, optimizer), log, observers, development)
-        del optimizer
+
+        model = run_passes(run.learner, partial(snapshot, run), log, observers, development)
+        del run  # its arrays are large
     if log.stop_reason == "line_search":
         warnings.warn(
             f"training stopped after {len(log.iterations)} iterations, short of the optimum, because "
@@ -97,6 +108,33 @@ def train(
     for observer in observers:
         observer.on_end()
     return model.pruned()
+
+
+def _by_default(data: DataSource, recipe: Recipe, conventions: Conventions, pool: Pool) -> Run | None:
+    """The recipe that aims at F1, if it applies."""
+    if recipe.sets_objective or not data.extractor.is_built_in or data.dataset is None:
+        return None
+    scheme = conventions.scheme_for(recipe.scheme)
+    states = States(data.labels, scheme or next(iter(conventions.schemes), None))
+    if len(states) > MOST_STATES:
+        return None
+    random = generator(recipe.random_state)
+    learner = AdaGrad(data.dataset, data.extractor, states, scheme, recipe.max_passes, random, pool)
+    if recipe.previous is not None:
+        learner.resume(_finite(recipe.previous))
+    n_weights = len(data.extractor.names) * len(states)
+    return Run("adagrad", {"max_iterations": learner.n_passes}, n_weights, learner, learner.model)
+
+
+def _by_objective(data: DataSource, recipe: Recipe, pool: Pool) -> Run:
+    problem = pose(data, recipe)
+    layout = problem.layout
+    optimizer = data.optimizer(problem, recipe, pool)
+
+    def model() -> CRFModel:
+        return CRFModel(data.labels, data.extractor, layout, optimizer.w.astype(np.float64))
+
+    return Run(problem.algorithm, problem.settings, layout.size, optimizer, model)
 
 
 def pose(data: DataSource, recipe: Recipe) -> Problem:
@@ -110,7 +148,7 @@ def pose(data: DataSource, recipe: Recipe) -> Problem:
     layout = selection.layout(counts, n_labels, is_state, dense, extractor.has_transitions)
     w: Floats = np.zeros(layout.size)
     if recipe.previous is not None:
-        layout, w = _continued(recipe.previous, layout, len(is_state))
+        layout, w = _continued(_finite(recipe.previous).merged(), layout, len(is_state))
     frequencies = layout.frequencies(counts)
     if squares is not None:
         places = layout.state.offsets[extractor.dense_ids, None] + np.arange(n_labels)
@@ -118,10 +156,14 @@ def pose(data: DataSource, recipe: Recipe) -> Problem:
     return Problem(algorithm, settings, layout, w, frequencies)
 
 
-def _continued(previous: CRFModel, layout: Layout, n_attributes: int) -> tuple[Layout, Floats]:
-    """A layout with the previous model's weights too, and their values in it."""
+def _finite(previous: CRFModel) -> CRFModel:
     if not np.isfinite(previous.weights).all():
         raise ValueError("warm_start needs finite weights, but this model forbids some paths outright")
+    return previous
+
+
+def _continued(previous: CRFModel, layout: Layout, n_attributes: int) -> tuple[Layout, Floats]:
+    """A layout with the previous model's weights too, and their values in it."""
     shape = n_attributes, layout.n_labels
     old = previous.layout.keys(*shape)
     keys = np.union1d(old, layout.keys(*shape))
@@ -136,6 +178,6 @@ def _development(data: DataSource, dev: Holdout) -> Development[CRFModel]:
 
     def score(model: CRFModel) -> Entry:
         scores = RowScorer(model.extractor, model.layout, model.weights).score_rows(rows)
-        return gold.score(model.batch(scores).viterbi()[0])
+        return gold.score(model.inner.owners[model.batch(scores).viterbi()[0]])
 
     return Development(score, dev.patience)
