@@ -68,7 +68,7 @@ def enumerated_step(course, w, pieces, seed):
             masses = sign * course.shares[piece] * np.exp(totals - logsumexp(totals))[:, None]
             np.add.at(residuals, (places, paths), masses)
             np.add.at(gradient, (paths[:, :-1], paths[:, 1:]), masses)
-        residuals[residuals.max(1) < course.negligible] = 0
+        residuals[-residuals.min(1) < course.negligible] = 0
         gradient += x.T @ (residuals if course.sharing is None else residuals @ course.sharing[:, :n])
     return loss, gradient
 

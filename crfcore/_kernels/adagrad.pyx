@@ -297,7 +297,7 @@ cdef class AdaGradLearner:
         cdef Place* place
         for t in range(self.group.n_tokens):
             residual = self.residuals + t * width
-            if largest_of(residual, width) < self.negligible:
+            if -least_of(residual, width) < self.negligible:
                 continue
             shared = self.gold + n_wrong * width
             if self.sharing is None:
@@ -339,12 +339,12 @@ cdef inline real total_of(const real* row, Py_ssize_t width) noexcept nogil:
     return v_total(total)
 
 
-cdef inline real largest_of(const real* row, Py_ssize_t width) noexcept nogil:
+cdef inline real least_of(const real* row, Py_ssize_t width) noexcept nogil:
     cdef Py_ssize_t j
-    cdef vec top = v_load(row)
-    for j in range(1, width // LANES):
-        top = v_max(top, v_load(row + j * LANES))
-    return v_largest(top)
+    cdef vec top = v_all(-INFINITY)
+    for j in range(width // LANES):
+        top = v_max(top, v_sub(v_all(0), v_load(row + j * LANES)))
+    return -v_largest(top)
 
 
 cdef inline void multiply_into(

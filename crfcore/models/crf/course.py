@@ -27,7 +27,7 @@ class Tuning(NamedTuple):
     dropout: float = 0.2
     dense_rate: float = 1.0  # times `rate`
     dense_dropout: float = 0.2
-    negligible: float = 0.05  # a token takes no step unless some wrong state is this likely
+    negligible: float = 0.05  # a token takes no step if its state lacks less than this of certainty
     wrong: float = 1.5  # the cost of any wrong state
     missed: float = 3.0  # more, for each start or end of an entity that it lacks
     spurious: float = 0.8  # and for each that it makes up
