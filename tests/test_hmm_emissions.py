@@ -209,6 +209,12 @@ def test_regimes_that_differ_only_in_variance(seed):
     assert agreement(HMM(2, random_state=seed).fit([X[0][:, 0]]), X, y) > truth.score(X, y) - 0.02
 
 
+def test_components_that_lie_far_apart_share_their_state():
+    mixture = {"means": [[[0], [20]], [[10], [30]]], "covars": np.ones((2, 2)), "weights": [[0.5, 0.5]] * 2}
+    X, y = HMM.from_parameters([0.5, 0.5], [[0.9, 0.1], [0.1, 0.9]], **mixture).sample([1000])
+    assert agreement(HMM(2, n_mix=2).fit(X), X, y) == 1
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_samples_follow_the_model(kind):
     truth = given(kind)[0]

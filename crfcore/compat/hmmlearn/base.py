@@ -17,10 +17,10 @@ from crfcore._threads import Pool
 from crfcore.lattice.batch import Batch
 from crfcore.models.checks import generator
 from crfcore.models.hmm.chain import Chain
-from crfcore.models.hmm.data import TrainingData, no_targets
+from crfcore.models.hmm.data import HMMData, no_targets
 from crfcore.models.hmm.distributions import check_distributions, normalised
 from crfcore.models.hmm.emissions import Emissions
-from crfcore.models.hmm.expectation import Expectation, shard_ranges
+from crfcore.models.hmm.expectation import EStep, shard_ranges
 from crfcore.models.hmm.loops import lift_rows
 from crfcore.models.limits import check_lengths
 
@@ -95,12 +95,13 @@ class BaseHMM(BaseEstimator):
     init_params: str
     implementation: str
     n_features: Any
+    startprob_: Floats
+    transmat_: Floats
 
     def _set_up(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments."""
-        vars(self).update(
-            {name: value for name, value in arguments.items() if name not in ("self", "__class__")}
-        )
+        for name in arguments.keys() - {"self"}:
+            setattr(self, name, arguments[name])
         self.monitor_ = ConvergenceMonitor(self.tol, self.n_iter, self.verbose)
 
     # What each class says of its emissions.
@@ -139,10 +140,10 @@ class BaseHMM(BaseEstimator):
         chain, emissions = self._check()
         if self.implementation == "scaling" and self.n_iter:
             _check_no_underflow(emissions, tokens, offsets)
-        data = TrainingData([], offsets, list(range(self.n_components)), no_targets(len(tokens)), None)
+        data = HMMData([], offsets, list(range(self.n_components)), no_targets(len(tokens)), None)
         self.monitor_._reset()
         with Pool(None) as pool, np.errstate(under="ignore"):
-            expectation = Expectation(tokens, data, pool)
+            expectation = EStep(tokens, data, pool)
             for number in range(self.n_iter):
                 if number:
                     chain, emissions = Chain.of(self.startprob_, self.transmat_), self._emissions()

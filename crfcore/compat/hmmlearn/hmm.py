@@ -224,7 +224,7 @@ class GaussianHMM(_NormalHMM):
         check_covariances(
             self._expanded(given, given[:1].size if is_spherical else given.shape[-1]), "covars_"
         )
-        self._covars_ = given
+        self._covars_: Floats = given
 
     def _expanded(self, covars: Floats, n_columns: int) -> Floats:
         shape = Shape(check_type(self.covariance_type), self.n_components, 1, n_columns)

@@ -15,14 +15,14 @@ import numpy as np
 from crfcore.models.hmm.chain import Chain
 from crfcore.models.hmm.distributions import Dirichlet
 from crfcore.models.hmm.emissions import Emissions, EmissionTrainer
-from crfcore.models.hmm.expectation import Expectation
+from crfcore.models.hmm.expectation import EStep
 from crfcore.models.log import Entry
 
 
-class Problem(NamedTuple):
+class Setup(NamedTuple):
     """What the runs from all the starting points share."""
 
-    expectation: Expectation
+    expectation: EStep
     chain_prior: Dirichlet
     trainer: EmissionTrainer
     max_iterations: int
@@ -37,8 +37,8 @@ class BaumWelch:
     `value` is minus the objective, and `start` numbers the run in the log.
     """
 
-    def __init__(self, problem: Problem, chain: Chain, emissions: Emissions, start: int) -> None:
-        self._problem = problem
+    def __init__(self, setup: Setup, chain: Chain, emissions: Emissions, start: int) -> None:
+        self._setup = setup
         self._chain = chain
         self._emissions = emissions
         self._start = start
@@ -46,7 +46,7 @@ class BaumWelch:
         self.stop_reason: str | None = None
 
     def __iter__(self) -> Iterator[Entry]:
-        expectation, chain_prior, trainer, max_iterations, tolerance = self._problem
+        expectation, chain_prior, trainer, max_iterations, tolerance = self._setup
         last_gain = np.inf
         for _ in range(max_iterations):
             log_likelihood, steps, self._statistics = expectation(self._chain, self._emissions)
@@ -66,4 +66,4 @@ class BaumWelch:
 
     def parameters(self) -> tuple[Chain, Emissions]:
         """Those of the latest pass, ready for prediction."""
-        return self._chain, self._problem.trainer.finished(self._emissions, self._statistics)
+        return self._chain, self._setup.trainer.finished(self._emissions, self._statistics)

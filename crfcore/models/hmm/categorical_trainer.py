@@ -15,7 +15,7 @@ import numpy as np
 from crfcore._arrays import Bools, Floats, followers, tally
 from crfcore.models.hmm.categorical import Categorical
 from crfcore.models.hmm.chain import state_shares
-from crfcore.models.hmm.data import TrainingData
+from crfcore.models.hmm.data import HMMData
 from crfcore.models.hmm.distributions import Dirichlet, normalised, seen_once
 from crfcore.models.hmm.emissions import EmissionTrainer, LabelledTokens, check_size
 from crfcore.models.hmm.symbols import Alphabet
@@ -34,13 +34,14 @@ class CategoricalTrainer(EmissionTrainer[Categorical]):
 
     def __init__(
         self,
-        data: TrainingData,
+        data: HMMData,
         smoothing: float,
         alphabet: Alphabet,
         previous: Categorical | None = None,
         missing: Bools | None = None,
     ) -> None:
-        self._alphabet, ids, _ = alphabet.extended(data.sequences)
+        extended, ids, _ = alphabet.extended(data.sequences)
+        self._alphabet: Alphabet = extended
         check_size(len(data.labels), len(self._alphabet), "symbols")
         self.input = alphabet.input
         self.tokens = ids.astype(np.int32, copy=False)
@@ -52,7 +53,7 @@ class CategoricalTrainer(EmissionTrainer[Categorical]):
             self._weights = np.where(missing, 0, 1.0 if self._weights is None else self._weights)
             self.tokens = np.where(missing, MISSING, self.tokens)
 
-    def for_part(self, data: TrainingData, smoothing: float) -> Self:
+    def for_part(self, data: HMMData, smoothing: float) -> Self:
         return type(self)(data, smoothing, self._alphabet.emptied())
 
     @cached_property

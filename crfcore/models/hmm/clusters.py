@@ -7,7 +7,8 @@ import numpy as np
 from crfcore._arrays import Floats, Ints
 from crfcore._kernels import float64 as kernels
 from crfcore.lattice.batch import pad
-from crfcore.models.hmm.data import TrainingData
+from crfcore.models.hmm.data import HMMData
+from crfcore.models.hmm.distributions import normalised
 from crfcore.models.hmm.loops import sum_rows
 from crfcore.schemes.flat import UNLABELLED
 
@@ -15,6 +16,7 @@ SAMPLE = 4096  # tokens, at least
 SAMPLE_PER_CLUSTER = 256
 ATTEMPTS = 4  # of k-means for a first start; later starts make one, so that they differ
 MOST_ROUNDS = 20
+MOST_PROFILES = 256  # clusters whose successors are compared, at a cost that grows with their cube
 CANDIDATES = 4  # for each seed
 
 
@@ -35,9 +37,7 @@ class Members(NamedTuple):
         return means.reshape(n_states, n_mix, -1)
 
 
-def divide(
-    tokens: Floats, data: TrainingData, n_mix: int, number: int, random: np.random.Generator
-) -> Members:
+def divide(tokens: Floats, data: HMMData, n_mix: int, number: int, random: np.random.Generator) -> Members:
     """The division for the start that has this number."""
     n_states = len(data.labels)
     attempts = 1 if number else ATTEMPTS
@@ -50,7 +50,9 @@ def divide(
         size = min(len(unlabelled), max(SAMPLE, SAMPLE_PER_CLUSTER * n_states * n_mix))
         chosen = np.append(chosen, random.choice(unlabelled, size, replace=False))
     points = _standardised(tokens[chosen])
-    if len(chosen) > n_labelled:
+    if n_mix > 1 and not n_labelled and n_states * n_mix <= MOST_PROFILES:
+        states = _by_succession(tokens, chosen, n_states, n_mix, attempts, random)
+    elif len(chosen) > n_labelled:
         pinned = group_means(points[:n_labelled], states, np.zeros((n_states, points.shape[1])))[named]
         found = k_means(points[n_labelled:], pinned, n_states, attempts, random)
         states = np.append(states, np.append(named, free)[found])
@@ -60,7 +62,20 @@ def divide(
     return Members(tokens[chosen], states, components)
 
 
-def _labelled_sample(data: TrainingData, size: int, random: np.random.Generator) -> tuple[Ints, Ints]:
+def _by_succession(
+    tokens: Floats, chosen: Ints, n_states: int, n_mix: int, attempts: int, random: np.random.Generator
+) -> Ints:
+    """States for mixtures. A state's components may lie far apart, but the same clusters follow them."""
+    n_clusters = n_states * n_mix
+    points = _standardised(tokens.take(np.append(chosen, chosen + 1), axis=0, mode="clip"))
+    clusters, following = np.split(k_means(points, points[:0], n_clusters, attempts, random), 2)
+    steps = np.zeros((n_clusters, n_clusters))
+    np.add.at(steps, (clusters, following), 1)
+    profiles = np.sqrt(normalised(steps))
+    return k_means(profiles, profiles[:0], n_states, attempts, random)[clusters]
+
+
+def _labelled_sample(data: HMMData, size: int, random: np.random.Generator) -> tuple[Ints, Ints]:
     """Up to `size` tokens for each label. A label that no token has alone takes those whose sets hold it."""
     ids, choices = data.targets
     single = np.flatnonzero(ids != UNLABELLED)

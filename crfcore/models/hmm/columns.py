@@ -13,7 +13,7 @@ from crfcore.features.sequences import length_of
 from crfcore.models.base import Scores
 from crfcore.models.hmm.categorical import Categorical
 from crfcore.models.hmm.categorical_trainer import MISSING, CategoricalTrainer
-from crfcore.models.hmm.data import TrainingData
+from crfcore.models.hmm.data import HMMData
 from crfcore.models.hmm.emissions import Emissions, EmissionTrainer, Sums
 from crfcore.models.hmm.symbols import Alphabet, Strings, Symbol, alphabet_for
 
@@ -144,7 +144,7 @@ class CategoricalColumns(Emissions):
 
 class ColumnsTrainer(EmissionTrainer[CategoricalColumns]):
     def __init__(
-        self, data: TrainingData, smoothing: float, fillers: list[Symbol], previous: CategoricalColumns | None
+        self, data: HMMData, smoothing: float, fillers: list[Symbol], previous: CategoricalColumns | None
     ) -> None:
         """`fillers` has for each column one of its symbols, or None if none is known yet."""
         self._fillers = list(fillers)
@@ -161,7 +161,7 @@ class ColumnsTrainer(EmissionTrainer[CategoricalColumns]):
         self.input = _input_of(alphabets)
         self.tokens = np.column_stack([trainer.tokens for trainer in self._trainers])
 
-    def for_part(self, data: TrainingData, smoothing: float) -> Self:
+    def for_part(self, data: HMMData, smoothing: float) -> Self:
         return type(self)(data, smoothing, self._fillers, None)
 
     def counted(self) -> CategoricalColumns:

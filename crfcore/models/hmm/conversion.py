@@ -99,7 +99,7 @@ def given_gaussians(
     one_each = (*centres.shape, centres.shape[-1])
     if covariance_type is None:
         covariance_type = "full" if spreads.shape == one_each else "diag"
-    shape = Shape(check_type(covariance_type), *shares.shape, centres.shape[-1])
+    shape = Shape(check_type(covariance_type), len(shares), shares.shape[1], centres.shape[-1])
     if spreads.shape == one_each:  # as `covars_` has them
         matrices = spreads.reshape(*shape[1:], -1)
         spreads = shape.contract(matrices if shape.has_matrices else matrices.diagonal(0, 2, 3))

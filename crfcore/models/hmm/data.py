@@ -14,7 +14,7 @@ from crfcore.models.tokens import read_tokens
 from crfcore.schemes.flat import UNLABELLED
 
 
-class TrainingData(NamedTuple):
+class HMMData(NamedTuple):
     sequences: list[Any]
     offsets: Ints
     labels: list[Label]
@@ -44,16 +44,16 @@ class TrainingData(NamedTuple):
         named[self.targets.choices[:, 1]] = True
         return bool(named.all())
 
-    def without_labels(self, tokens: Bools) -> "TrainingData":
+    def without_labels(self, tokens: Bools) -> "HMMData":
         ids, choices = self.targets
         hidden = Targets(np.where(tokens, UNLABELLED, ids), choices[~tokens[choices[:, 0]]])
         return self._replace(targets=hidden)
 
-    def only(self, sequences: Ints) -> "TrainingData":
+    def only(self, sequences: Ints) -> "HMMData":
         """Some of the sequences, which must be in order."""
         return self._parts(sequences, self.offsets[sequences], np.diff(self.offsets)[sequences])
 
-    def labelled_runs(self) -> "TrainingData":
+    def labelled_runs(self) -> "HMMData":
         """Each run of labelled tokens as a sequence."""
         labelled = self.targets.ids != UNLABELLED
         opens = labelled & ~np.roll(labelled, 1)
@@ -62,13 +62,13 @@ class TrainingData(NamedTuple):
         lengths = np.bincount(np.cumsum(opens)[labelled] - 1)
         return self._parts(owners(self.offsets)[starts], starts, lengths)
 
-    def _parts(self, sequences: Ints, starts: Ints, lengths: Ints) -> "TrainingData":
+    def _parts(self, sequences: Ints, starts: Ints, lengths: Ints) -> "HMMData":
         positions = starts - self.offsets[sequences]
         bounds = zip(sequences.tolist(), positions.tolist(), (positions + lengths).tolist(), strict=True)
         parts = [self.sequences[index][start:end] for index, start, end in bounds]
         weights = None if self.weights is None else self.weights[sequences]
         targets = _targets_of(self.targets, spread(starts, lengths))
-        return TrainingData(parts, offsets_of(lengths), self.labels, targets, weights, self.input)
+        return HMMData(parts, offsets_of(lengths), self.labels, targets, weights, self.input)
 
 
 def _targets_of(targets: Targets, tokens: Ints) -> Targets:
@@ -89,7 +89,7 @@ def read(
     n_states: int | None,
     previous: tuple[list[Label], Input] | None,
     tokens: str | None,
-) -> TrainingData:
+) -> HMMData:
     """`previous` has the states and input of a warm start, which counts only if some token has no label."""
     labelled = Labelled(X, NO_LABELS if y is None else y, sample_weight=sample_weight)
     first = labelled.peek()
@@ -115,7 +115,7 @@ def read(
         if encoder.labels:
             targets = LabelEncoder(labels, grow=False).targets(rows)
         sequences = [as_sequence(sequence, index, input) for index, sequence in enumerate(sequences)]
-    return TrainingData(sequences, offsets, labels, targets, labelled.weights, strings)
+    return HMMData(sequences, offsets, labels, targets, labelled.weights, strings)
 
 
 def _states(labels: list[Label], n_states: int | None, is_labelled: bool) -> list[Label]:

@@ -16,7 +16,7 @@ from crfcore._kernels import float64 as kernels
 from crfcore._state import Arrays, Values
 from crfcore.features.inputs import Input
 from crfcore.models.base import Scores
-from crfcore.models.hmm.data import TrainingData
+from crfcore.models.hmm.data import HMMData
 
 MAX_PARAMETERS = 2**28  # of a model's emissions
 
@@ -86,7 +86,7 @@ class EmissionTrainer(ABC, Generic[E]):
     tokens: np.ndarray
 
     @abstractmethod
-    def for_part(self, data: TrainingData, smoothing: float) -> Self:
+    def for_part(self, data: HMMData, smoothing: float) -> Self:
         """A trainer of this kind, with no warm start, for some of the same data."""
 
     @abstractmethod

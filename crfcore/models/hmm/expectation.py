@@ -14,7 +14,7 @@ from crfcore._arrays import Bools, Floats, Ints, firsts, locate, offsets_of, own
 from crfcore._kernels import float64 as kernels
 from crfcore._threads import Pool
 from crfcore.models.hmm.chain import Chain, count_steps
-from crfcore.models.hmm.data import TrainingData
+from crfcore.models.hmm.data import HMMData
 from crfcore.models.hmm.distributions import log_probability
 from crfcore.models.hmm.emissions import Emissions, LabelledTokens, Sums, certain
 from crfcore.schemes.flat import UNLABELLED
@@ -25,7 +25,7 @@ SHARD_CELLS = 2**17  # tokens times states; no size here depends on the number o
 WAVE = 64  # shards whose statistics are held at a time
 
 
-class Expected(NamedTuple):
+class ExpectedCounts(NamedTuple):
     log_likelihood: float
     steps: Floats  # in the shape of a chain's table
     statistics: Floats
@@ -40,8 +40,8 @@ class HiddenShard(NamedTuple):
     weights: Floats | None
 
 
-class Part(NamedTuple):
-    """What a shard adds to `Expected`."""
+class ShardCounts(NamedTuple):
+    """What a shard adds to `ExpectedCounts`."""
 
     log_likelihood: float
     steps: Floats | float
@@ -57,13 +57,13 @@ def shard_ranges(offsets: Ints, n_states: int) -> list[tuple[int, int]]:
     return partition(offsets, 1 + int(offsets[-1]) // shard_tokens(n_states))
 
 
-class Expectation:
+class EStep:
     """Sequences whose tokens all have labels need no lattice. `condense` may merge their tokens."""
 
     def __init__(
         self,
         tokens: np.ndarray,
-        data: TrainingData,
+        data: HMMData,
         pool: Pool,
         unlabelled_weight: float = 1.0,
         condense: Callable[[LabelledTokens], LabelledTokens] = lambda labelled: labelled,
@@ -73,7 +73,7 @@ class Expectation:
         self._pool = pool
         self._unlabelled_weight = unlabelled_weight
         self._known: list[LabelledTokens] = []
-        self._known_steps = np.zeros((len(data.labels) + 1, len(data.labels)))
+        self._known_steps: Floats = np.zeros((len(data.labels) + 1, len(data.labels)))
         hidden = np.diff(data.offsets) > 0
         if data.targets.n_partial < len(tokens):
             owner = owners(data.offsets)
@@ -90,7 +90,10 @@ class Expectation:
         labelled = condense(LabelledTokens(self._tokens[known], data.targets.ids[known], weights[known]))
         size = shard_tokens(len(data.labels))
         for first in range(0, len(labelled.states), size):
-            self._known.append(LabelledTokens(*(array[first : first + size] for array in labelled)))
+            part = slice(first, first + size)
+            self._known.append(
+                LabelledTokens(labelled.tokens[part], labelled.states[part], labelled.weights[part])
+            )
 
     def _hidden_shards(self, sequences: Ints) -> Iterator[HiddenShard]:
         data = self._data
@@ -114,7 +117,7 @@ class Expectation:
                 self._tokens[tokens], offsets, forbidden, None if weights is None else weights[members]
             )
 
-    def __call__(self, chain: Chain, emissions: Emissions) -> Expected:
+    def __call__(self, chain: Chain, emissions: Emissions) -> ExpectedCounts:
         total = log_probability(self._known_steps, chain.logs)
         steps = self._known_steps.copy()
         statistics = emissions.no_statistics()
@@ -128,9 +131,9 @@ class Expectation:
                 statistics[part.sums.rows] += part.sums.values
         if not total > -np.inf:
             raise self._impossible(chain, emissions)
-        return Expected(total, steps, statistics)
+        return ExpectedCounts(total, steps, statistics)
 
-    def _in_waves(self, work: Callable[[T], Part], shards: Sequence[T]) -> Iterator[Part]:
+    def _in_waves(self, work: Callable[[T], ShardCounts], shards: Sequence[T]) -> Iterator[ShardCounts]:
         size = WAVE if self._pool.n_threads > 1 else 1
         for done in range(0, len(shards), size):
             yield from self._pool.map(work, shards[done : done + size])
@@ -151,14 +154,14 @@ class Expectation:
         )
 
 
-def _known_part(emissions: Emissions, shard: LabelledTokens) -> Part:
+def _known_part(emissions: Emissions, shard: LabelledTokens) -> ShardCounts:
     tokens, states, weights = shard
     scores = emissions.score(tokens)[np.arange(len(states)), states]
     marginals = certain(states, weights, emissions.n_states)
-    return Part(float((weights * scores).sum()), 0.0, emissions.accumulate(tokens, marginals))
+    return ShardCounts(float((weights * scores).sum()), 0.0, emissions.accumulate(tokens, marginals))
 
 
-def _hidden_part(chain: Chain, emissions: Emissions, shard: HiddenShard) -> Part:
+def _hidden_part(chain: Chain, emissions: Emissions, shard: HiddenShard) -> ShardCounts:
     batch = chain.batch(emissions.score(shard.tokens), shard.offsets)
     if shard.forbidden is not None:
         np.copyto(batch.scores, -np.inf, where=shard.forbidden)
@@ -167,4 +170,6 @@ def _hidden_part(chain: Chain, emissions: Emissions, shard: HiddenShard) -> Part
     log_z = batch.forward_backward(shard.weights, marginals, transitions)
     steps = np.vstack([transitions[0], marginals[firsts(shard.offsets)].sum(axis=0)])
     total = (log_z if shard.weights is None else log_z * shard.weights).sum()
-    return Part(float(total), steps[:, : emissions.n_states], emissions.accumulate(shard.tokens, marginals))
+    return ShardCounts(
+        float(total), steps[:, : emissions.n_states], emissions.accumulate(shard.tokens, marginals)
+    )

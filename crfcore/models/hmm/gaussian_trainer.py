@@ -12,7 +12,7 @@ from crfcore._arrays import Floats
 from crfcore.features.inputs import Matrices
 from crfcore.models.hmm.clusters import Members, divide
 from crfcore.models.hmm.covariances import Shape, as_matrices, floored, variance_floors
-from crfcore.models.hmm.data import TrainingData
+from crfcore.models.hmm.data import HMMData
 from crfcore.models.hmm.distributions import Dirichlet, log
 from crfcore.models.hmm.emissions import certain, check_size
 from crfcore.models.hmm.gaussian import Gaussians, Moments
@@ -24,16 +24,14 @@ START_TOKENS = 3  # a starting covariance is drawn towards that of all the clust
 
 
 class GaussianTrainer(NumericTrainer[Gaussians]):
-    def __init__(
-        self, data: TrainingData, smoothing: float, shape: Shape, previous: Gaussians | None
-    ) -> None:
+    def __init__(self, data: HMMData, smoothing: float, shape: Shape, previous: Gaussians | None) -> None:
         check_size(shape.n_states, prod(shape.expanded[1:]), "covariances each")
         super().__init__(data, smoothing, Matrices(shape.n_columns), previous, counts=False)
         self._shape = shape
         pseudo_counts = np.full((shape.n_states, shape.n_mix), COMPONENT_COUNT * smoothing)
         self._weight_prior = Dirichlet(pseudo_counts, None if previous is None else previous.weights)
 
-    def for_part(self, data: TrainingData, smoothing: float) -> Self:
+    def for_part(self, data: HMMData, smoothing: float) -> Self:
         return type(self)(data, smoothing, self._shape, None)
 
     @cached_property

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crfcore._arrays import Bools, Floats, Ints, owners
-from crfcore.models.hmm.data import TrainingData
+from crfcore.models.hmm.data import HMMData
 from crfcore.models.hmm.model import HMMModel
 from crfcore.schemes.flat import UNLABELLED
 
@@ -25,7 +25,7 @@ N_FOLDS = 5
 ENOUGH_TOKENS = 5000  # held out; then no more folds are tried
 
 #: Trains with a weight, and yields the model ever more seldom on the way. With a weight of 0, it counts.
-Trial = Callable[[TrainingData, float], Iterator[HMMModel]]
+Trial = Callable[[HMMData, float], Iterator[HMMModel]]
 
 
 class Gain(NamedTuple):
@@ -53,7 +53,7 @@ class Gain(NamedTuple):
 class Fold:
     """The data without some blocks' labels. A sequence that has no others is left out altogether."""
 
-    def __init__(self, data: TrainingData, blocks: Ints, held: Bools, n_jobs: int | None) -> None:
+    def __init__(self, data: HMMData, blocks: Ints, held: Bools, n_jobs: int | None) -> None:
         owner = owners(data.offsets)
         tested = np.unique(owner[held])
         rest = data.without_labels(held)
@@ -74,7 +74,7 @@ class Fold:
             self._counting = self._losses(counted)
         before = -np.inf
         for number, model in enumerate(trial(self.training, weight)):
-            gain = Gain(self._counting - self._losses(model), np.bincount(self._blocks, self._weights))
+            gain = Gain(self._counting - self._losses(model), self._by_block(self._weights))
             if gain.total < min(0, before) and (number > 1 or gain.is_clearly_worse):  # and getting worse
                 break
             before = gain.total
@@ -84,10 +84,13 @@ class Fold:
         """The Brier score by block, where a set of labels counts as one label."""
         marginals = np.vstack(model.predict_proba(self._test.sequences, n_jobs=self._n_jobs))[self._held]
         wrong = np.where(self._allowed, 0, marginals)
-        return np.bincount(self._blocks, self._weights * (wrong.sum(axis=1) ** 2 + (wrong**2).sum(axis=1)))
+        return self._by_block(self._weights * (wrong.sum(axis=1) ** 2 + (wrong**2).sum(axis=1)))
+
+    def _by_block(self, values: Floats) -> Floats:
+        return np.bincount(self._blocks, values).astype(np.float64)
 
 
-def choose_weight(data: TrainingData, tokens: np.ndarray, trial: Trial, n_jobs: int | None) -> float:
+def choose_weight(data: HMMData, tokens: np.ndarray, trial: Trial, n_jobs: int | None) -> float:
     """It is 1 where counting is no alternative: where y names too few states, or gives next to no labels."""
     if not data.names_every_state():
         return 1.0
@@ -106,19 +109,19 @@ def choose_weight(data: TrainingData, tokens: np.ndarray, trial: Trial, n_jobs: 
     return best
 
 
-def _folds(data: TrainingData, n_jobs: int | None) -> Iterator[Fold]:
+def _folds(data: HMMData, n_jobs: int | None) -> Iterator[Fold]:
     blocks = _blocks(data)
     n_held = 0
     for number in range(N_FOLDS):
         held = (blocks >= 0) & (blocks % N_FOLDS == number)
         if held.any() and (data.targets.ids[~held] != UNLABELLED).any():
             yield Fold(data, blocks, held, n_jobs)
-            n_held += np.count_nonzero(held)
+            n_held += int(held.sum())
         if n_held >= ENOUGH_TOKENS:
             return
 
 
-def _blocks(data: TrainingData) -> Ints:
+def _blocks(data: HMMData) -> Ints:
     """Each token's block, or -1 where y says nothing of it. A block is a sequence, or part of a long one."""
     known = np.flatnonzero(data.has_information())
     owner = owners(data.offsets)[known]
@@ -129,7 +132,7 @@ def _blocks(data: TrainingData) -> Ints:
     return blocks
 
 
-def _without_copies(data: TrainingData, tokens: np.ndarray) -> TrainingData:
+def _without_copies(data: HMMData, tokens: np.ndarray) -> HMMData:
     """Copies of a labelled sequence as one with their weight, so that none is tested on its own labels."""
     originals = np.arange(len(data.sequences))
     seen: dict[tuple[bytes, ...], int] = {}

@@ -11,7 +11,7 @@ from crfcore.models.hmm.categorical import Categorical
 from crfcore.models.hmm.categorical_trainer import CategoricalTrainer
 from crfcore.models.hmm.columns import ROW_TYPES, CategoricalColumns, ColumnsTrainer
 from crfcore.models.hmm.covariances import Shape
-from crfcore.models.hmm.data import TrainingData
+from crfcore.models.hmm.data import HMMData
 from crfcore.models.hmm.emissions import Emissions, EmissionTrainer
 from crfcore.models.hmm.gaussian import Gaussians
 from crfcore.models.hmm.gaussian_trainer import GaussianTrainer
@@ -22,7 +22,7 @@ from crfcore.models.hmm.symbols import alphabet_for
 CELL_TYPES = (str, int, float, np.number, np.bool_, type(None))
 
 
-def trainer_for(data: TrainingData, recipe: HMMRecipe) -> EmissionTrainer:
+def trainer_for(data: HMMData, recipe: HMMRecipe) -> EmissionTrainer:
     index, sequence = next((i, s) for i, s in enumerate(data.sequences) if length_of(s))
     row = _first_row(sequence, index)
     has_floats = not any(isinstance(cell, str) for cell in row) and _has_floats(data.sequences)
@@ -40,7 +40,7 @@ def trainer_for(data: TrainingData, recipe: HMMRecipe) -> EmissionTrainer:
     return CategoricalTrainer(data, recipe.smoothing, alphabet_for(row[0], data.input))
 
 
-def warm_trainer(data: TrainingData, recipe: HMMRecipe, previous: Emissions) -> EmissionTrainer:
+def warm_trainer(data: HMMData, recipe: HMMRecipe, previous: Emissions) -> EmissionTrainer:
     if recipe.emissions not in (None, previous.kind):
         raise ValueError(
             f"emissions is {recipe.emissions!r}, but warm_start begins from {previous.kind} ones"
@@ -62,6 +62,7 @@ def warm_trainer(data: TrainingData, recipe: HMMRecipe, previous: Emissions) -> 
 
 def _first_row(sequence: Any, index: int) -> list[Any]:
     """The cells of the first token that is not missing."""
+    row: list[Any]
     if is_matrix(sequence):
         row = [0] * sequence.shape[1]
     else:

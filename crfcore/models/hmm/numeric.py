@@ -12,9 +12,9 @@ from crfcore.features.inputs import Matrices
 from crfcore.features.sequences import is_sparse
 from crfcore.models.base import Scores
 from crfcore.models.hmm.chain import Chain
-from crfcore.models.hmm.data import TrainingData
+from crfcore.models.hmm.data import HMMData
 from crfcore.models.hmm.emissions import Emissions, EmissionTrainer
-from crfcore.models.hmm.expectation import Expectation
+from crfcore.models.hmm.expectation import EStep
 from crfcore.models.hmm.loops import first_fault, lift_rows
 
 MAX_VALUE = 1e100  # sums of squares must not overflow
@@ -58,7 +58,7 @@ def _as_matrix(sequence: Any, input: Matrices, index: int) -> np.ndarray:
     except ValueError:  # the rows differ in length
         return _row_by_row(sequence, input, index)
     if isinstance(sequence, np.ma.MaskedArray):
-        array = sequence.astype(np.float64).filled(np.nan)
+        array = np.ma.filled(sequence.astype(np.float64), np.nan)
     if array.ndim == 1:
         array = array[:, None]
     if array.dtype.kind in "biuf" and array.shape[1:] == (input.n_columns,):
@@ -102,7 +102,7 @@ class NumericTrainer(EmissionTrainer[N]):
     input: Matrices
 
     def __init__(
-        self, data: TrainingData, smoothing: float, input: Matrices, previous: N | None, *, counts: bool
+        self, data: HMMData, smoothing: float, input: Matrices, previous: N | None, *, counts: bool
     ) -> None:
         self.input = input
         self.tokens = read_numbers(data.sequences, input, 0, counts=counts)[0]
@@ -119,7 +119,7 @@ class NumericTrainer(EmissionTrainer[N]):
     def _labelled_statistics(self, emissions: N) -> Floats:
         n_states = emissions.n_states
         any_chain = Chain(np.full((n_states + 1, n_states), 1 / n_states))
-        return Expectation(self.tokens, self._data, Pool(1))(any_chain, emissions).statistics
+        return EStep(self.tokens, self._data, Pool(1))(any_chain, emissions).statistics
 
 
 def without_outliers(tokens: Floats, states: Ints) -> Floats:
@@ -140,7 +140,7 @@ def without_outliers(tokens: Floats, states: Ints) -> Floats:
 
 
 def _outliers(values: Floats) -> Ints:
-    n_present = len(values) - np.count_nonzero(np.isnan(values))
+    n_present = len(values) - int(np.isnan(values).sum())
     most = min(MOST_OUTLIERS, n_present // TOKENS_PER_OUTLIER)
     if not most:
         return np.arange(0)

@@ -13,7 +13,7 @@ from crfcore._state import Arrays, Values, checked_array
 from crfcore.features.inputs import Input, Matrices
 from crfcore.lattice.batch import pad
 from crfcore.models.hmm.clusters import divide
-from crfcore.models.hmm.data import TrainingData
+from crfcore.models.hmm.data import HMMData
 from crfcore.models.hmm.distributions import log, read_only
 from crfcore.models.hmm.emissions import Sums, check_size
 from crfcore.models.hmm.numeric import MAX_COUNT, NumericEmissions, NumericTrainer
@@ -74,9 +74,7 @@ def check_rates(rates: Floats, name: str) -> Floats:
 class PoissonTrainer(NumericTrainer[Poisson]):
     """Smoothing is a gamma prior whose mode is the column's overall rate."""
 
-    def __init__(
-        self, data: TrainingData, smoothing: float, input: Matrices, previous: Poisson | None
-    ) -> None:
+    def __init__(self, data: HMMData, smoothing: float, input: Matrices, previous: Poisson | None) -> None:
         check_size(len(data.labels), input.n_columns, "columns")
         super().__init__(data, smoothing, input, previous, counts=True)
         weights = data.token_weights()
@@ -85,7 +83,7 @@ class PoissonTrainer(NumericTrainer[Poisson]):
         self._overall = (sums + 1) / (counts + 1)
         self._events = PSEUDO_EVENTS * smoothing * (1 if previous is None else previous.rates > 0)
 
-    def for_part(self, data: TrainingData, smoothing: float) -> Self:
+    def for_part(self, data: HMMData, smoothing: float) -> Self:
         return type(self)(data, smoothing, self.input, None)
 
     def counted(self) -> Poisson:

@@ -12,12 +12,12 @@ from crfcore._threads import Pool
 from crfcore.features.inputs import Input, Tokens
 from crfcore.models import checks
 from crfcore.models.conventions import Conventions
-from crfcore.models.hmm.baum_welch import BaumWelch, Problem
+from crfcore.models.hmm.baum_welch import BaumWelch, Setup
 from crfcore.models.hmm.chain import Chain, count_steps, first_chain, pseudo_steps
-from crfcore.models.hmm.data import TrainingData
+from crfcore.models.hmm.data import HMMData
 from crfcore.models.hmm.distributions import Dirichlet
 from crfcore.models.hmm.emissions import EmissionTrainer
-from crfcore.models.hmm.expectation import Expectation
+from crfcore.models.hmm.expectation import EStep
 from crfcore.models.hmm.held_out import choose_weight
 from crfcore.models.hmm.kinds import trainer_for, warm_trainer
 from crfcore.models.hmm.model import HMMModel
@@ -34,7 +34,7 @@ INNER_STARTS = 50  # scattered labels show few starts, so those that open a run 
 
 
 def train(
-    data: TrainingData, recipe: HMMRecipe, previous: HMMModel | None, observers: Sequence[Observer]
+    data: HMMData, recipe: HMMRecipe, previous: HMMModel | None, observers: Sequence[Observer]
 ) -> tuple[HMMModel, TrainingLog]:
     """`previous` is a warm start, which counting has no use for."""
     started = time.perf_counter()
@@ -46,7 +46,7 @@ def train(
     if not data.is_labelled:
         check_lengths(data.offsets, len(data.labels))
     with Pool(recipe.n_jobs) as pool:
-        training = Training(data, trainer, recipe, pool, None if previous is None else previous.chain)
+        training = HMMTraining(data, trainer, recipe, pool, None if previous is None else previous.chain)
         weight = training.unlabelled_weight()
         model, log = training.best_model(weight, observers)
     log.unlabelled_weight = None if data.is_labelled else weight
@@ -55,7 +55,7 @@ def train(
     return model.following(conventions, recipe.scheme), log
 
 
-def _conventions(data: TrainingData, input: Input, recipe: HMMRecipe) -> Conventions:
+def _conventions(data: HMMData, input: Input, recipe: HMMRecipe) -> Conventions:
     tokenizer = learn_tokenizer(input, data.sequences, recipe.tokens) if isinstance(input, Tokens) else None
     ids = data.targets.ids
     are_named = data.names_every_state()
@@ -66,12 +66,12 @@ def _conventions(data: TrainingData, input: Input, recipe: HMMRecipe) -> Convent
     return conventions
 
 
-class Training:
+class HMMTraining:
     """One body of data, with the emissions' trainer and the chain's prior for it."""
 
     def __init__(
         self,
-        data: TrainingData,
+        data: HMMData,
         trainer: EmissionTrainer,
         recipe: HMMRecipe,
         pool: Pool,
@@ -82,8 +82,8 @@ class Training:
         self._recipe = recipe
         self._pool = pool
         self._previous = previous
-        self._totals = np.zeros(len(data.labels))
-        self._steps = np.zeros((len(data.labels) + 1, len(data.labels)))
+        self._totals: Floats = np.zeros(len(data.labels))
+        self._steps: Floats = np.zeros((len(data.labels) + 1, len(data.labels)))
         if data.targets.ids.max() != UNLABELLED:
             self._totals = data.state_totals()
             self._steps = count_steps(data.targets.ids, data.offsets, data.token_weights(), len(data.labels))
@@ -125,8 +125,8 @@ class Training:
     def _counted_chain(self, pseudo_steps: Floats) -> Chain:
         return Chain(Dirichlet(self._recipe.smoothing * pseudo_steps).maximise(self._steps))
 
-    def _for_part(self, data: TrainingData, recipe: HMMRecipe) -> "Training":
-        return Training(data, self._trainer.for_part(data, recipe.smoothing), recipe, self._pool)
+    def _for_part(self, data: HMMData, recipe: HMMRecipe) -> "HMMTraining":
+        return HMMTraining(data, self._trainer.for_part(data, recipe.smoothing), recipe, self._pool)
 
     def _runs(self, weight: float) -> Iterator[BaumWelch]:
         """Baum-Welch from each start, not yet begun."""
@@ -136,13 +136,13 @@ class Training:
             chain = first_chain(self._steps + self._pseudo_steps, self._totals == 0, trainer.stickiness())
         n_tokens = data.offsets[-1] if data.weights is None else (data.weights * np.diff(data.offsets)).sum()
         tolerance = recipe.tol * (weight * n_tokens + (1 - weight) * self._totals.sum())
-        expectation = Expectation(trainer.tokens, data, self._pool, weight, trainer.condensed)
-        problem = Problem(expectation, prior, trainer, recipe.max_iterations, tolerance)
+        expectation = EStep(trainer.tokens, data, self._pool, weight, trainer.condensed)
+        setup = Setup(expectation, prior, trainer, recipe.max_iterations, tolerance)
         starts = islice(trainer.starts(checks.generator(recipe.random_state)), recipe.n_init)
         for number, emissions in enumerate(starts, 1):
-            yield BaumWelch(problem, chain, emissions, number)
+            yield BaumWelch(setup, chain, emissions, number)
 
-    def _trial(self, data: TrainingData, weight: float) -> Iterator[HMMModel]:
+    def _trial(self, data: HMMData, weight: float) -> Iterator[HMMModel]:
         """The model after 2, 4, 8 and so on passes, and at the end.
 
         It is smoothed, so that the held-out sequences are possible, and it ignores a warm start, which may
