@@ -146,12 +146,19 @@ def test_train_uses_sequence_weights(run):
 def test_tune_keeps_the_best_setting(run, dev):
     # A strong penalty cannot learn the rare word against the common label.
     Path("dev.conll").write_text("b Y\n\na X\n")
-    err = run(f"train - -o m --tune --c1 0 {dev}", "a X\n\n" * 60 + "b Y\n\n" * 2).err
+    err = run(f"train - -o m --tune --c1 0 {dev}", "a X\n\n" * 200 + "b Y\n\n" * 2).err
     tried = {line.split(":")[0]: line.split()[4] for line in err.splitlines() if line.startswith("c1=")}
     crf = crfcore.load("m")
     assert len(tried) >= 6 and tried[f"c1=0 c2={crf.c2:g}"] == max(tried.values())
     assert not dev or min(tried.values()) < max(tried.values())
     assert crf.predict_single(["b"]) == ["Y"] and not crf.warm_start
+
+
+def test_tune_tries_the_default_recipe_too(run):
+    Path("dev.conll").write_text("b Y\n\na X\n")
+    err = run("train - -o m --tune --dev dev.conll", "a X\n\nb Y\n\n" * 5).err
+    assert "chose the defaults" in err and "c1=0 c2=0.1" in err
+    assert crfcore.load("m").c2 is None
 
 
 def test_word_data_can_train_a_character_model(run):

@@ -3,13 +3,14 @@
 import ast
 import json
 import math
+import random
 import re
 import shlex
 from pathlib import Path
 
 import pytest
 
-from crfcore import io
+from crfcore import CRF, io, load
 from crfcore.cli import main
 from crfcore.io.corpus import tokens_of
 from crfcore.schemes import to_spans
@@ -198,9 +199,10 @@ def test_words_with_tags():
             "# id 7f\tdomain=en\na _ _ B-X\n\n# id 91\tdomain=en\n# _ _ O\n",
             ([["a"], ["#"]], [["B-X"], ["O"]]),
         ),
+        ("#\tnews.org\t[2009]\n1\ta\tB-X\n2\t#\tO\n", ([["a", "#"]], [["B-X", "O"]])),
         ("a x 1 N\nb x 2 V\n\nc x 1 N\nd x 1 V\ne x 1 N\n".replace(" N", " B-N").replace(" V", " O"), None),
     ],
-    ids=["placeholders", "spaced type", "comments", "constant"],
+    ids=["placeholders", "spaced type", "comments", "numbered", "constant"],
 )
 def test_columns(content, expected):
     data = io.read_conll(save("a", content))
@@ -224,9 +226,10 @@ def test_nested_tags_are_not_features(capsys):
         "x,y,label\n0.5,-1e-3,a\n,2,b\n\n1.5,NaN,a\n",
         "time;x;y;state\n1;0,5;-0,001;a\n2;;2;b\n;;;\n3;1,5;NA;a\n",
         "label,seq_id,x,y\na,1,0.5,-.001\nb,1,,2\na,2,1.5,\n",
+        "subject,x,y,label\ns1,0.5,-0.001,a\ns1,,2.0,b\ns2,1.5,,a\n",
         "0.5,-0.001,a\n,2.0,b\n\n1.5,,a\n",
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_numbers(content):
     X, y = io.read_csv(save("a.csv", content))
@@ -234,11 +237,19 @@ def test_numbers(content):
     assert (shown, y) == ([[[0.5, -0.001], [None, 2.0]], [[1.5, None]]], [["a", "b"], ["a"]])
 
 
+@pytest.mark.parametrize("cell", ["inf", "#DIV/0!", "(0.25)", "−0.25", '"1,250.25"', "０．５"])
+def test_an_odd_number_does_not_turn_its_column_into_words(cell):
+    with pytest.raises(ValueError, match=r"line 3: .* is not a plain number"):
+        io.read_csv(save("a.csv", f"x,label\n0.5,a\n{cell},b\n1.5,a\n2.5,b\n"))
+
+
 def test_numbers_beside_words_and_without_labels():
     save("a", "Mira 0110 0.5 B-X\nran 7 1 O\n")
     assert io.read_conll("a")[0] == [[["Mira", "0110", 0.5], ["ran", "7", 1.0]]]
     assert io.read_conll("a", numeric_columns=[])[0] == [[["Mira", "0110", "0.5"], ["ran", "7", "1"]]]
     assert io.read_csv(save("b", "count\n3\n0\n"), label_column="none") == ([[[3.0], [0.0]]], [])
+    X, _ = io.read_csv(save("c", "x,y\n0.5,1\n,\n2,3\n\n4,5\n"), label_column="none")
+    assert list(map(len, X)) == [3, 1] and all(map(math.isnan, X[0][1]))
 
 
 def test_a_template_counts_columns_as_crfpp_does(capsys):
@@ -250,12 +261,10 @@ def test_a_template_counts_columns_as_crfpp_does(capsys):
 
 
 def test_marginals_as_crf_test_gives_them(capsys):
-    import crfcore
-
     assert main(["train", save("a.conll", "a B\nb I\nc O\n\n" * 3), "-o", "m"]) == 0
     assert main(["tag", "m", save("b.conll", "a\nc\n"), "-v2"]) == main(["tag", "m", "b.conll", "-v1"]) == 0
     lines = capsys.readouterr().out.split("\n")
-    crf = crfcore.load("m")
+    crf = load("m")
     (path, probability), marginals = (
         crf.predict_nbest([["a", "c"]], 1)[0][0],
         crf.predict_marginals_single(["a", "c"]),
@@ -315,3 +324,32 @@ def test_unsegmented_text_is_pointed_out_in_every_format(name, content, capsys):
     assert main(["train", save("d.conll", "张三 B-PER\n在 O\n北京 B-LOC\n\n" * 3), "-o", "m"]) == 0
     assert main(["tag", "m", save(name, content)]) == 0
     assert "no spaces between them" in capsys.readouterr().err
+
+
+def readings(seed, with_words):
+    """Two states that a tiny column and a huge one tell apart only together."""
+    rng, lines = random.Random(seed), ["seq_id,word,x,y,label" if with_words else "seq_id,x,y,label"]
+    for n in range(600):
+        x, y, word = (
+            rng.gauss(0, 1),
+            rng.gauss(0, 1),
+            rng.choice(["up", "same", "same"]) if with_words else "",
+        )
+        label = "high" if x > y or word == "up" else "low"
+        cells = [n // 20, *[word] * with_words, x * 1e-4, "" if n % 100 == 0 else 1e6 + y * 1e3, label]
+        lines.append(",".join(map(str, cells)))
+    return save(f"{seed}.csv", "\n".join(lines))
+
+
+@pytest.mark.parametrize("with_words", [False, True])
+def test_numbers_are_real_valued_features(with_words, capsys):
+    train, test = readings(0, with_words), readings(1, with_words)
+    assert main(["train", train, "-o", "m"]) == main(["eval", "m", test, "--json"]) == 0
+    assert json.loads(capsys.readouterr().out)["token_accuracy"] > 0.95
+    assert Path("m").stat().st_size < 50_000
+    X, _ = io.read_csv(test)
+    expected = CRF().fit(*io.read_csv(train)).predict(X).tolist()
+    assert main(["tag", "m", test, "-o", "out.csv"]) == 0
+    assert io.read_csv("out.csv", label_column="predicted")[1] == expected
+    with pytest.raises(ValueError, match=r"sequence 0, position 1 is \['a'\].*a number"):
+        load("m").predict([[X[0][0], ["a"]]])

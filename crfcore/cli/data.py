@@ -91,7 +91,8 @@ def options_for(
         raise ValueError("this model takes integer symbols, not text, so it can only be used from Python")
     if tokens is not None and (tokens == "characters") != (input.name == "characters"):
         raise ValueError(f"this model takes {input.name}, so --tokens {tokens} does not apply")
-    return {
+    own_template = {"for_template": True} if isinstance(input, Tokens) and not input.fold else {}
+    return own_template | {
         "tokens": "characters" if input.name == "characters" else tokens or "words",
         "tokenizer": None if tokens else tokenizer,
         "n_columns": max(1, input.n_columns) if isinstance(input, Tokens) else 1,

@@ -55,7 +55,10 @@ def labellings(tagger: Tagger, corpus: Corpus, request: Request) -> Results:
 
 
 def has_tokens(corpus: Corpus) -> bool:
-    return not any(isinstance(items[0], dict) for items in corpus.X[:1] if len(items))
+    firsts = [items[0] for items in corpus.X[:1] if len(items)]
+    return all(
+        isinstance(item, str) or (not isinstance(item, dict) and isinstance(item[0], str)) for item in firsts
+    )
 
 
 def _of_texts(tagger: Tagger, corpus: Corpus, request: Request) -> Sequence[Sequence[Any]]:

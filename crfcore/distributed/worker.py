@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from crfcore._arrays import Bools, Ints
+from crfcore._arrays import Bools, Ints, column_squares
 from crfcore.distributed.names import ids_in
 from crfcore.features.dict_extractor import DictExtractor
 from crfcore.features.extractor import Extractor
@@ -161,7 +161,7 @@ def count(parts: list[Part], vocabulary: Vocabulary, expected: Summary, is_edge:
 
     squares = Frequencies(ids[:0], np.empty(0))
     if dense is not None:
-        squares = Frequencies(ids[data.dense_ids], np.einsum("td,td->d", dense, dense))
+        squares = Frequencies(ids[data.dense_ids], column_squares(dense))
     return PartCensus(renumbered(state, n_labels), renumbered(edge, n_labels**2), transitions, squares)
 
 

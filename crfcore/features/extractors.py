@@ -12,6 +12,7 @@ from crfcore.features.inputs import Attributes, Input, Matrices, Row, Tokens, Wr
 from crfcore.features.knowledge.knowledge import Knowledge
 from crfcore.features.knowledge.resources import Resources
 from crfcore.features.matrix_extractor import MatrixExtractor
+from crfcore.features.number_extractor import Measurements, NumberExtractor, numeric_cells
 from crfcore.features.sequences import is_matrix
 from crfcore.features.strings import StringTable
 from crfcore.features.template import Template
@@ -34,6 +35,12 @@ def input_like(sequence: Any, template: Template | None) -> Input:
         return Tokens(fold=fold)
     if isinstance(item, Mapping) or not isinstance(item, list | tuple | np.ndarray) or not len(item):
         raise WrongInput(f"a template reads tokens or rows of columns, not items such as {item!r:.60}")
+    if isinstance(item, Row) and numeric_cells(item):
+        if not fold:
+            raise WrongInput(
+                "a template reads text, and these rows hold numbers; read them with numeric_columns=[]"
+            )
+        return Measurements(len(item), numeric_cells(item))
     return Tokens(n_columns=len(item), fold=fold)
 
 
@@ -45,6 +52,8 @@ def new_extractor(input: Input, template: Template | None) -> Extractor:
         return TemplateExtractor(input, StringTable(), suited, built_in=template.is_default)
     if isinstance(input, Matrices):
         return MatrixExtractor(input, StringTable())
+    if isinstance(input, Measurements):
+        return NumberExtractor(input, StringTable())
     return DictExtractor(StringTable())
 
 
@@ -69,8 +78,10 @@ def informed(
 
 
 def extractor_from_state(values: Values, arrays: Arrays) -> Extractor:
-    input = Input.from_state(values["input"])
     names = StringTable(checked_array(arrays, "attributes", np.uint8, None))
+    if values["input"]["kind"] == Measurements.saved_as:
+        return NumberExtractor.from_state(names, values, arrays)
+    input = Input.from_state(values["input"])
     if isinstance(input, Tokens):
         return TemplateExtractor(
             input,

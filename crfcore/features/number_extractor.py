@@ -10,6 +10,7 @@ import numpy as np
 
 from crfcore._arrays import Floats, Ints, locate, offsets_of, split
 from crfcore._state import Arrays, Values, checked_array
+from crfcore.features.builtin import BIAS
 from crfcore.features.extractor import Extractor
 from crfcore.features.inputs import Input, Lengths, Tokens
 from crfcore.features.rows import Rows, SparseRows
@@ -40,12 +41,12 @@ class NumberExtractor(Extractor):
     """Numbers are standardised, so the penalty treats every unit alike. A NaN is a feature of its own."""
 
     input: Measurements
-    is_built_in = True
 
     def __init__(self, input: Measurements, names: StringTable) -> None:
         self.input = input
         self.names = names
         self.text_columns = sorted(set(range(input.n_columns)) - set(input.numeric))
+        self.is_built_in = bool(self.text_columns)  # numbers alone train best as matrices do
         # The first training data settles these.
         self.moments: Floats | None = None  # each column's median and spread
         self.gaps: list[int] = []  # the numeric columns in which values were missing
@@ -62,17 +63,19 @@ class NumberExtractor(Extractor):
         assert self.moments is not None
         missing = np.isnan(numbers)
         scaled = np.where(missing, 0.0, (numbers - self.moments[0]) / self.moments[1])
-        dense = np.column_stack([np.ones(len(numbers)), scaled, missing[:, self.gaps]])
-        sparse = SparseRows(np.zeros(len(dense) + 1, np.int64), np.empty(0, np.int32), None)
+        dense = np.column_stack([scaled, missing[:, self.gaps]])
         if self.text_columns:
             sparse = self._text.encode(texts, first, grow=grow).sparse
+        else:  # the built-in templates have a bias already
+            ids = self.names.ids([BIAS], add=grow).repeat(len(dense))
+            sparse = SparseRows(np.arange(len(dense) + 1, dtype=np.int64), ids, None).select(ids >= 0)
         if grow:
             self.dense_ids = self.names.ids(self.dense_names(), add=True)
         return Rows(offsets, sparse, dense)
 
     def dense_names(self) -> Iterable[str]:
         numeric = self.input.numeric
-        return ["bias", *(f"number:{n}" for n in numeric), *(f"missing:{numeric[n]}" for n in self.gaps)]
+        return [*(f"number:{n}" for n in numeric), *(f"missing:{numeric[n]}" for n in self.gaps)]
 
     @cached_property
     def _text(self) -> TemplateExtractor:

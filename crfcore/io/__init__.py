@@ -4,6 +4,7 @@ A path that ends in ``.gz`` is gzipped, and ``"-"`` is standard input or output.
 """
 
 from crfcore.io.crfsuite_writer import write_crfsuite
+from crfcore.io.dictionaries import read_clusters, read_dictionary
 from crfcore.io.json_writer import write_jsonl
 from crfcore.io.readers import (
     read_brat,
@@ -20,10 +21,12 @@ from crfcore.io.writers import write_conll, write_conllu, write_csv, write_segme
 
 __all__ = [
     "read_brat",
+    "read_clusters",
     "read_conll",
     "read_conllu",
     "read_crfsuite",
     "read_csv",
+    "read_dictionary",
     "read_jsonl",
     "read_segmented",
     "read_tagged",

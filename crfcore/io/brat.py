@@ -48,7 +48,8 @@ def _document(annotations: Path, encoding: str) -> tuple[str, list[Record]]:
         problem = f"the offsets give {excerpt(_mention(text, pieces))}, not the stored {excerpt(mention)}"
         raise fault(str(annotations), number, f"{problem}; has {path.name} changed since?")
 
-    spans, broken = [], []
+    spans: list[Record] = []
+    broken = []
     for number, label, pieces, _ in entities:
         spans.append({"start": pieces[0][0], "end": pieces[0][1], "label": label})
         for start, end in pieces[1:]:

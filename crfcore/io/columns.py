@@ -41,7 +41,10 @@ def select(table: Table, options: Options) -> Corpus:
     ]
     if "" in columns[0]:
         raise fault(table.name, table.line(columns[0].index("")), "the token is missing")
-    items = list(map(Row, zip(*columns, strict=True))) if len(columns) > 1 or numeric else columns[0]
+    items = columns[0]
+    if len(columns) > 1 or numeric:  # tuples are lighter, and a model knows what it takes
+        rows = zip(*columns, strict=True)
+        items = list(rows if options.n_columns and not options.labelled else map(Row, rows))
     corpus = Corpus(table.grouped(items), [], list(map(table.line, table.offsets[:-1])), table=table)
     texts = [index for index in inputs if index not in numeric]
     roles = {"tokens": texts[:1], "features": texts[1:], "numbers": numeric}

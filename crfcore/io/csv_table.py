@@ -26,7 +26,7 @@ def tables(name: str, blocks: Blocks, options: Options) -> Iterator[Table]:
     keys = (
         [] if column in (None, NONE) else [find_named(table.header, DOCUMENT_NAMES), index_of(table, column)]
     )
-    sentences = _Sentences([index for index in keys if index is not None], options.labelled)
+    sentences = _Sentences([index for index in keys if index is not None], options)
     batches = (chain([row], islice(rows, _BATCH_ROWS - 1)) for row in rows)
     return fill(table, batches, sentences.add, options.stream_limit)
 
@@ -49,8 +49,12 @@ def _rows(name: str, lines: Iterable[str], delimiter: str, skipped: int) -> Iter
 class _Sentences:
     """Adds rows to a table. A sequence ends where the columns `ids` change or, with none, at a blank line."""
 
-    def __init__(self, ids: list[int], check_together: bool) -> None:
-        self.ids, self.check_together = ids, check_together
+    def __init__(self, ids: list[int], options: Options) -> None:
+        self.ids, self.check_together = ids, options.labelled
+        # Among numbers with no labels, a row of empty cells is a missing reading.
+        self.keeps_gaps = not ids and (
+            options.label_column == NONE or options.labels_optional or not options.labelled
+        )
         self.current = ("",) * len(ids)
         self.first_lines: dict[tuple[str, ...], int] = {}
 
@@ -59,7 +63,8 @@ class _Sentences:
             row = [from_text(cell.strip(" ") or cell) for cell in row]
             while len(row) > table.width and not row[-1].strip():
                 row.pop()
-            if (not "".join(row).strip() and (len(row), table.width) != (1, 1)) or row == table.header:
+            is_gap = self.keeps_gaps and len(row) == table.width
+            if not ("".join(row).strip() or is_gap) or row == table.header:
                 if not self.ids:
                     table.end_sequence()
                 continue

@@ -24,8 +24,9 @@ from crfcore.io.checks import check_segmentation, settle_labels
 from crfcore.io.corpus import Blocks, Corpus, Options
 from crfcore.io.json_records import Records, as_records, dig
 from crfcore.io.proposal import propose
+from crfcore.io.proposal.keys import may_hold_spans, propose_records_key
 from crfcore.io.proposal.layout import SAMPLE_CHARACTERS
-from crfcore.io.text import StrPath, fault, name_of, read_blocks
+from crfcore.io.text import Block, StrPath, fault, name_of, read_blocks
 
 _TABLES = {"conll": conll.tables, "conllu": conllu.tables, "csv": csv_table.tables, "tagged": tagged.tables}
 _CORPORA = {"segmented": segmented.scan, "crfsuite": crfsuite_data.scan, "text": running_text.scan}
@@ -40,6 +41,7 @@ _EXTENSIONS = {
     "crfsuite": "crfsuite",
     "brat": "ann",
 }
+_JOINED_CHARACTERS = 1 << 16
 _SEQUENCE_END = re.compile(r"\S[ \t]*\n[ \t]*\n")
 
 
@@ -74,6 +76,8 @@ def scan(path: StrPath, format: str | None, given: Options) -> tuple[str, Iterat
             format = None
     options = replace(given, format=format)
     blocks = read_blocks(path, options.encoding, options.stream_limit, options.block_bytes)
+    if options.labelled and options.streamed:
+        blocks = _joined(blocks)
     head, sample = [], ""
     if format in (None, *_TABLES) or (format == "segmented" and options.labelled):
         for block in blocks:
@@ -87,6 +91,16 @@ def scan(path: StrPath, format: str | None, given: Options) -> tuple[str, Iterat
     return str(options.format), _checked(name, _corpora(path, chain(head, blocks), options), given)
 
 
+def _joined(blocks: Iterator[Block]) -> Iterator[Block]:
+    """A pipe may give a few lines at a time, which would be a poor sample."""
+    for number, first in blocks:
+        pieces, size = [first], len(first)
+        while size < _JOINED_CHARACTERS and (block := next(blocks, None)):
+            pieces.append(block[1])
+            size += len(block[1])
+        yield number, "".join(pieces)
+
+
 def _corpora(path: StrPath, blocks: Blocks, options: Options) -> Iterator[tuple[Corpus, Options]]:
     """The first part of a file settles the dialect for the rest."""
     name, format = name_of(path), str(options.format)
@@ -98,16 +112,21 @@ def _corpora(path: StrPath, blocks: Blocks, options: Options) -> Iterator[tuple[
             options = options if number else propose(name, table, options)
             yield columns.select(table, options), options
         return
-    batches = json_records.batches(name, blocks, options)
+    batches = filter(None, json_records.batches(name, blocks, options))
     if format == "brat":
         batches = filter(None, [brat.records(path, options.encoding)])
         options = replace(options, label_column="entities", ends="exclusive", offsets="code-points")
-    for number, batch in enumerate(filter(None, batches)):
-        if number == 0 and options.records_key is None:
-            options = propose(name, batch, options)
-        if options.records_key is not None:
-            batch = _within(name, batch, options.records_key)
-            options = options if number else propose(name, batch, options)
+    first = next(batches, None)
+    if first is None:
+        return
+    if options.records_key is None:
+        options = replace(options, records_key=propose_records_key(first))
+    if key := options.records_key:
+        first, batches = _within(name, first, key), (_within(name, batch, key) for batch in batches)
+    if options.labelled and may_hold_spans(first):  # any record may be the one that shows what offsets count
+        first += chain.from_iterable(batches)
+    options = propose(name, first, options)
+    for batch in chain([first], batches):
         yield jsonl.select(name, batch, options), options
 
 

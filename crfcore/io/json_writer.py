@@ -77,7 +77,7 @@ def to_records(
 
 def span_record(tool: str, text: str, spans: Iterable[Sequence[Any]], guessed: bool = False) -> Record:
     """A text with spans, each starting ``(start, end, label)`` in code points, as the tool imports them."""
-    triples = [[span[0], span[1], str(span[2]) or _UNTYPED] for span in spans]
+    triples: list[list[Any]] = [[span[0], span[1], str(span[2]) or _UNTYPED] for span in spans]
     if tool not in TOOLS:
         raise ValueError(f"tool must be one of {', '.join(TOOLS)}, not {tool!r}")
     if tool == "label-studio":  # the names are those of its template for named entities

@@ -109,7 +109,8 @@ def text_and_tokens(record: Record, options: Options) -> tuple[str, list[str]]:
 def spans_of(record: Record, options: Options) -> tuple[list[Stored] | None, list[str]]:
     """The spans as stored, or None for a record that is not to be learnt from; and remarks."""
     key = str(options.label_column)
-    value, remarks = dig(record, key), []
+    value = dig(record, key)
+    remarks: list[str] = []
     if record.get("answer") in ("reject", "ignore"):
         return None, [REJECTED]
     if label_studio.is_task(record, key):

@@ -12,6 +12,7 @@ from crfcore.schemes import from_spans
 # The People's Daily corpus numbers its paragraphs, and gives the reading of some characters.
 _NO_TEXT = re.compile(r"^[\s\ufeff]*(?:\d{8}-\d\d-\d{3}-\d{3}(?:/m)?(?!\S)|=+\s*$)?|(?<=\S)\{[a-z]+\d\}")
 _CLOSED = re.compile(r"(.+?[/|_][^\]/|]+|)((?:\]/?[A-Za-z]*)+)")
+_LONGEST_CLOSING = 1000  # characters; that pattern takes quadratic time
 
 
 def tables(name: str, blocks: Blocks, options: Options) -> Iterator[Table]:
@@ -44,7 +45,8 @@ def _without_brackets(items: list[str]) -> tuple[list[str], list[str]]:
         while item[:1] == "[" and item[1:2] not in ("/", "|", "_"):  # in `[/w` it is the word
             opened.append(len(bare))
             item = item[1:]
-        closed = _CLOSED.fullmatch(item) if opened and "]" in item and item[:2] != "]/" else None
+        may_close = opened and "]" in item and item[:2] != "]/" and len(item) < _LONGEST_CLOSING
+        closed = _CLOSED.fullmatch(item) if may_close else None
         item = closed[1] if closed else item
         bare += [item] * bool(item)
         for kind in closed[2].split("]")[1:] if closed else ():

@@ -30,9 +30,25 @@ MENTION = ("text", "mention", "word", "span", "entity")  # Rasa's `value` is a s
 _SAMPLE_RECORDS = 200
 
 
-def propose_keys(name: str, records: Records, given: Options) -> Options:
-    """Records that lie within others are proposed alone, so that their keys can be found next."""
+def propose_records_key(records: Records) -> str | None:
+    """Where the records lie within another, as Rasa's do."""
+    first = records[0][1]
+    if (
+        any(isinstance(dig(first, key), str) for key in TEXT)
+        or "tokens" in first
+        or isinstance(first.get("data"), dict)
+    ):
+        return None
+    return next(
+        (key for key in RECORDS if (value := dig(first, key)) and holds(value, dict, list, NoneType)), None
+    )
 
+
+def may_hold_spans(records: Records) -> bool:
+    return not any(value and holds(value, str, int) for value in (dig(records[0][1], key) for key in TAGS))
+
+
+def propose_keys(name: str, records: Records, given: Options) -> Options:
     def fitting(usual: Iterable[str], chosen: object, fits: Callable[[Any], object]) -> list[str]:
         """The keys under which some record has a fitting value, the likeliest first."""
         keys = [
@@ -57,13 +73,6 @@ def propose_keys(name: str, records: Records, given: Options) -> Options:
         texts = found
     tokens = fitting(TOKENS, given.token_column, lambda value: value and holds(value, str))
     if not texts and not tokens:
-        nested = (
-            fitting(RECORDS, None, lambda value: value and holds(value, dict, list, NoneType))
-            if not inner
-            else []
-        )
-        if nested and given.records_key is None:
-            return replace(given, records_key=nested[0])
         for key in fitting(
             [*inner, *first], None, lambda value: isinstance(value, str) or (value and holds(value, str))
         )[-1:]:
@@ -159,11 +168,8 @@ def _settle_offsets(name: str, records: Records, options: Options) -> Options:
     declared = next(
         (record["offsets"] for _, record in records if record.get("offsets") in CHOICES["offsets"]), None
     )
-    units = (
-        [options.offsets or declared]
-        if options.offsets or declared
-        else CHOICES["offsets"][: 2 + bool(options.token_column)]
-    )
+    unit = options.offsets or declared
+    units = [str(unit)] if unit else list(CHOICES["offsets"][: 2 + bool(options.token_column)])
     readings = list(product([options.ends] if options.ends else CHOICES["ends"], units))
     matched: Counter[tuple[str, str]] = Counter()
     certain, doubtful = set(), []

@@ -150,6 +150,7 @@ def _csv(lines: list[str], given: Options) -> dict[str, Any]:
     for skip, line in enumerate(lines[: _FEW_LINES + (given.skip_lines or 0)]):
         for separator in given.delimiter or sorted(",;\t|", key=line.count, reverse=True):
             row = _csv_cells(line, separator)
+            column: int | str | None
             if isinstance(wanted, int) or wanted == NONE:
                 column, found = wanted, len(row) > given.labelled + (wanted != NONE)
             else:

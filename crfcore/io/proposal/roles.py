@@ -2,9 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 
 from crfcore.io.columns import DOCUMENT_NAMES, LABEL_NAMES, TOKEN_NAMES, describe, find_named, index_of
 from crfcore.io.conllu import FIELDS
@@ -41,40 +41,8 @@ def propose_roles(table: Table, given: Options) -> Options:
     if not set(free) - {label} and token is None:
         raise ValueError(f"{table.name}: expected a token and a label on each line, found one column")
 
-    def inputs(columns: list[int], to_label: bool = True) -> list[int]:
-        rest = [index for index in columns if index != label]
-        first = token if token is not None else (rest or [index for index in free if index != label])[0]
-        if given.feature_columns is not None or given.format == "conllu":
-            return [first, *(index_of(table, column) for column in given.feature_columns or ())]
-        ends_at_label = to_label and label is not None and (kinds[first] is str or label > first)
-        return [
-            first,
-            *(index for index in rest if first < index and not (ends_at_label and index > (label or 0))),
-        ]
-
-    # A column that never varies says nothing, and one with the labels' own types would give them away.
-    kept = [
-        i
-        for i in free
-        if i == (free[0] if token is None else token) or i == label or not _says_nothing(table, i, label)
-    ]
-    everything = usable if given.format == "conll" else free
-    readings = [
-        inputs(kept),
-        inputs([i for i in free if table.cells[i] not in _PLACEHOLDERS]),
-        inputs(free),
-        inputs(everything),
-    ]
-    chosen = readings[-1] if given.for_template else readings[0]
-    if given.n_columns is not None:
-        if given.n_columns == 1 or not given.labelled:
-            readings += [inputs(columns, to_label=False)[: given.n_columns] for columns in (kept, free)]
-        chosen = next((reading for reading in [chosen, *readings] if len(reading) == given.n_columns), chosen)
-        if len(chosen) != given.n_columns:
-            problem = f"the model takes {given.n_columns} input column(s), but this gives {len(chosen)}"
-            raise ValueError(
-                f"{table.name}: {problem}; choose them with --token-column and --feature-columns"
-            )
+    columns = usable if given.for_template and given.format == "conll" else free
+    chosen = _inputs(table, _readings(table, columns, free, token, label, kinds, given), given.n_columns)
     if label in chosen[1:] and given.labelled:
         raise ValueError(f"{table.name}: {describe(table, label or 0)} cannot be both features and labels")
 
@@ -82,19 +50,56 @@ def propose_roles(table: Table, given: Options) -> Options:
     if numeric is None and (given.n_columns is not None or given.for_template):
         numeric = [chosen[position] for position in given.numeric_inputs]
     elif numeric is None:  # whole numbers beside words are more often codes than amounts
-        measured = (
-            token is None
-            and all(kinds[i] is not str for i in chosen)
-            and (len(chosen) > 1 or given.sentence_column == NONE)
-        )
+        measured = token is None and all(kinds[index] is not str for index in chosen)
+        measured &= len(chosen) > 1 or given.sentence_column == NONE
         numeric = [index for index in chosen if measured or (kinds[index] is float and index != token)]
-    return replace(
-        given,
-        token_column=chosen[0],
-        feature_columns=chosen[1:],
-        numeric_columns=numeric,
-        label_column=NONE if label is None else label,
-    )
+    given = replace(given, token_column=chosen[0], feature_columns=chosen[1:], numeric_columns=numeric)
+    return replace(given, label_column=NONE if label is None else label)
+
+
+def _readings(
+    table: Table,
+    columns: list[int],
+    free: list[int],
+    token: int | None,
+    label: int | None,
+    kinds: list[type],
+    given: Options,
+) -> Iterator[list[int]]:
+    """Ways to take the inputs, the likeliest first. `columns` may add the row numbers to `free`."""
+    rest = [index for index in free if index != label]
+    first = rest[0] if token is None else token
+    if given.feature_columns is not None or given.format == "conllu":
+        yield [first, *(index_of(table, column) for column in given.feature_columns or ())]
+        return
+    following = [index for index in rest if index > first]
+    between = following
+    if label is not None and (kinds[first] is str or label > first):
+        between = [index for index in following if index < label]
+    if given.for_template:
+        yield [index for index in columns if index < first and index != label and token is None] + [
+            first,
+            *between,
+        ]
+    # A column that never varies says nothing, and one with the labels' own types would give them away.
+    telling = [index for index in following if not _says_nothing(table, index, label)]
+    yield [first, *(index for index in between if index in telling)]
+    # The model may have been trained on a file in which other columns varied.
+    yield [first, *(index for index in between if table.cells[index] not in _PLACEHOLDERS)]
+    yield [first, *between]
+    if given.n_columns == 1 or not given.labelled:
+        yield [first, *telling][: given.n_columns]
+        yield [first, *following][: given.n_columns]
+
+
+def _inputs(table: Table, readings: Iterator[list[int]], wanted: int | None) -> list[int]:
+    """The first reading that gives a model as many columns as it takes."""
+    likeliest = next(readings)
+    for reading in chain([likeliest], readings):
+        if wanted in (None, len(reading)):
+            return reading
+    problem = f"the model takes {wanted} input column(s), but this gives {len(likeliest)}"
+    raise ValueError(f"{table.name}: {problem}; choose them with --token-column and --feature-columns")
 
 
 def best_matches(
