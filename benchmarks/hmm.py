@@ -13,6 +13,7 @@ import math
 import os
 import time
 import tracemalloc
+import warnings
 from itertools import product
 from statistics import geometric_mean
 
@@ -218,13 +219,14 @@ def accuracy():
         theirs = [[tag for _, tag in tagger.tag(tokens)] for tokens in X_test]
         ours = HMM().fit(X, y).predict(X_test)
         rows.append([title, *(f"{100 * metric(y_test, labels):.2f}" for labels in (ours, theirs))])
-    print_table(["Test split, default settings and no scheme", "`HMM()`", "NLTK's HMM tagger"], rows)
+    print_table(["Test split, default settings", "`HMM()`", "NLTK's HMM tagger"], rows)
 
 
 if __name__ == "__main__":
     parts = {"categorical": categorical, "gaussian": gaussian, "memory": memory, "accuracy": accuracy}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", default=list(parts), help="any of " + ", ".join(parts))
+    warnings.filterwarnings("ignore", ".* gold entities are ill-formed")
     logging.getLogger("hmmlearn").setLevel(logging.ERROR)
     os.environ["OMP_NUM_THREADS"] = "1"  # the stand-in has no n_jobs
     with threadpool_limits(1):
