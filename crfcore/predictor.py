@@ -82,7 +82,7 @@ class Predictor(ABC):
     def segment(self, text: str | Iterable[str]) -> list[str] | list[list[str]]:
         """A segmentation model's words, or another model's tokens; a list for each of several texts."""
         if isinstance(text, str):
-            return self._for_text().segment([text], self.n_jobs)[0]
+            return self._for_text().segment_single(text, self.n_jobs)
         return self._for_text().segment(text, self.n_jobs)
 
     def predict(self, X: Sequences, *, allowed: Allowed = None) -> np.ndarray:

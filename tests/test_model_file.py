@@ -10,6 +10,7 @@ import pytest
 
 from crfcore import CRF, load
 from crfcore.io.model_file import from_bytes
+from crfcore.io.narrowing import narrowed, widened
 
 # Written out from the documented layout. Every release must open it.
 ARRAYS = {
@@ -104,3 +105,23 @@ def test_a_pickle_is_named_and_not_opened(protocol, tmp_path):
     (tmp_path / "crf.pkl").write_bytes(pickle.dumps(CRF(), protocol))
     with pytest.raises(ValueError, match=r"crf\.pkl is a pickle"):
         load(tmp_path / "crf.pkl")
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype", "size"),
+    [
+        ([-128, 127], "<i4", 1),
+        ([0, 128], "<i4", 2),
+        ([-32769], "<i8", 4),
+        ([2**31], "<i8", 8),
+        ([-1.5, 127 + 1 / 256], "<f8", 2),
+        ([0.1], "<f8", 8),
+        ([1, -np.inf], "<f8", 8),
+        ([1e308], "<f8", 8),
+        ([1], "<f4", 4),
+    ],
+)
+def test_arrays_are_stored_in_the_fewest_bytes_that_are_exact(values, dtype, size):
+    array = np.array(values, dtype)
+    assert narrowed(array).itemsize == size
+    assert widened(narrowed(array), dtype).tobytes() == array.tobytes()

@@ -178,7 +178,7 @@ cdef int few_posteriors(
     const Lattice* lattice, Transitions transitions, const Group* group, const Workspace* work,
     const Posteriors* out,
 ) except -1 nogil:
-    # `group_posteriors`, without log_alpha.
+    # `group_posteriors`, without alpha.
     cdef Py_ssize_t s, sequence, start, length
     cdef bint exact
     for s in range(group.size):

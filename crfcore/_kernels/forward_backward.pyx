@@ -249,7 +249,7 @@ cdef int group_posteriors(
 ) except -1 nogil:
     # Transition counts are left in work.pairs, apart from those of sequences that were not exact.
     cdef bint[ROWS] exact
-    cdef Py_ssize_t s, j, width = lattice.width
+    cdef Py_ssize_t s, width = lattice.width
     if out.marginals == NULL and transitions.smallest > 0 and is_thin(lattice, group):
         if width == LANES and thin_log_z(lattice, transitions, group, work, out.log_z, 1):
             return 0
@@ -275,20 +275,22 @@ cdef int group_posteriors(
                 out.marginals + group.start[s] * width, work.marginals + group.row[s] * width,
                 group.length[s] * width * sizeof(real),
             )
-        if out.log_alpha != NULL:
-            for j in range(group.length[s] * width):
-                out.log_alpha[group.start[s] * width + j] = log(work.a[group.row[s] * width + j])
+        if out.alpha != NULL:
+            memcpy(
+                out.alpha + group.start[s] * width, work.a + group.row[s] * width,
+                group.length[s] * width * sizeof(real),
+            )
     return 0
 
 
 def forward_backward(
     const real[:, ::1] emissions, const int64_t[::1] offsets, Transitions transitions not None,
     const int32_t[::1] kinds, const double[::1] weights=None, real[:, ::1] marginals=None,
-    double[:, :, ::1] counts=None, real[:, ::1] log_alpha=None,
+    double[:, :, ::1] counts=None, real[:, ::1] alpha=None,
 ):
     """Return each sequence's log Z, and fill in those of the Posteriors that are given.
 
-    `counts` and `log_alpha` need `marginals`, which may be `emissions` itself. A sequence with no path has
+    `counts` and `alpha` need `marginals`, which may be `emissions` itself. A sequence with no path has
     log Z = -inf and marginals of 0. In float32, one that would need log space has log Z = NaN and adds no
     counts, since the caller can do it far more quickly in float64.
     """
@@ -301,7 +303,7 @@ def forward_backward(
     out.log_z = &log_z[0]
     out.marginals = NULL if marginals is None else &marginals[0, 0]
     out.counts = NULL if counts is None else &counts[0, 0, 0]
-    out.log_alpha = NULL if log_alpha is None else &log_alpha[0, 0]
+    out.alpha = NULL if alpha is None else &alpha[0, 0]
     out.weights = NULL if weights is None else <double*>&weights[0]
     if out.marginals == lattice.emissions:
         work.marginals = arena.reals(groups.most_tokens * lattice.width)
@@ -309,7 +311,7 @@ def forward_backward(
     cdef Group group
     with nogil:
         while next_group(&groups, &group):
-            if has_few_labels(&lattice) and out.log_alpha == NULL:
+            if has_few_labels(&lattice) and out.alpha == NULL:
                 few_posteriors(&lattice, transitions, &group, &work, &out)
             else:
                 group_posteriors(&lattice, transitions, &group, &work, &out)

@@ -7,8 +7,6 @@
 from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.stdint cimport int16_t
 
-cdef enum:
-    SPARE_ROWS = 4  # a row of weights can be longer than one of scores
 
 cdef struct GridLine:
     int64_t cell  # from a token's row in the matrix of grams to the line's gram
@@ -18,71 +16,68 @@ cdef struct GridLine:
 
 cdef inline void add_grid_rows(
     real* out, const int16_t* weights, const GridLine* lines, Py_ssize_t n_lines, const int32_t* grams,
-    real unit, int size,
+    Py_ssize_t n_patterns, Py_ssize_t n_tokens, Py_ssize_t width, real unit, int n_vectors,
 ) noexcept nogil:
-    cdef int32_t[32] totals
+    cdef vec[4] totals
     cdef const int16_t* row
-    cdef Py_ssize_t i, j
-    for j in range(size):
-        totals[j] = 0
-    for i in range(n_lines):
-        row = weights + lines[i].origin + grams[lines[i].cell] * lines[i].stride
-        for j in range(size):
-            totals[j] += row[j]
-    for j in range(size):
-        out[j] = totals[j] * unit
+    cdef Py_ssize_t _, i, v
+    for _ in range(n_tokens):
+        for v in range(n_vectors):
+            totals[v] = v_all(0)
+        for i in range(n_lines):
+            row = weights + lines[i].origin + grams[lines[i].cell] * lines[i].stride
+            for v in range(n_vectors):
+                totals[v] = v_add(totals[v], v_from_int16(row + v * LANES))
+        for v in range(n_vectors):
+            v_store(out + v * LANES, v_mul(totals[v], v_all(unit)))
+        grams += n_patterns
+        out += width
 
 
 @cython.final
 cdef class GridTable:
-    """`lines` has the fields of GridLine. A row of `weights` has 4 numbers, or a multiple of 8."""
+    """`lines` has the fields of GridLine. Rows are not padded, so `weights` ends with 64 spare numbers."""
 
     cdef const int16_t[::1] weights
     cdef const int64_t[:, ::1] lines
-    cdef Py_ssize_t n_patterns, lead, row_size, width
+    cdef Py_ssize_t n_patterns, lead, width
     cdef real unit
 
-    def __init__(self, weights, lines, n_patterns, lead, row_size, n_labels, unit):
+    def __init__(self, weights, lines, n_patterns, lead, n_labels, unit):
         self.weights, self.lines, self.unit = weights, lines, unit
-        self.n_patterns, self.lead, self.row_size = n_patterns, lead, row_size
-        self.width = padded(n_labels)
+        self.n_patterns, self.lead, self.width = n_patterns, lead, padded(n_labels)
 
     cdef void write_scores(
-        self, const int32_t* grams, Py_ssize_t sequence, Py_ssize_t start, Py_ssize_t length, real* out,
+        self, const int32_t* grams, Py_ssize_t sequence, Py_ssize_t start, Py_ssize_t n, real* out,
     ) noexcept nogil:
-        # For the sequence that begins at token `start`. It may overwrite the rows after its last.
+        # For the n tokens of a sequence that begins at token `start`. The padding gets finite numbers.
         cdef const GridLine* lines = <const GridLine*>&self.lines[0, 0]
         cdef const int16_t* weights = &self.weights[0]
-        cdef Py_ssize_t _, j, n_lines = self.lines.shape[0], size = self.row_size
-        cdef real unit = self.unit
-        grams += (start + (sequence + 1) * self.lead) * self.n_patterns
-        if size < self.width:
-            fill_row(out, 0, length * self.width)
-        for _ in range(length):
-            j = 0
-            while j + 32 <= size:
-                add_grid_rows(out + j, weights + j, lines, n_lines, grams, unit, 32)
-                j += 32
-            if size & 16:
-                add_grid_rows(out + j, weights + j, lines, n_lines, grams, unit, 16)
-                j += 16
-            if size & 8:
-                add_grid_rows(out + j, weights + j, lines, n_lines, grams, unit, 8)
-            if size == 4:
-                add_grid_rows(out, weights, lines, n_lines, grams, unit, 4)
-            grams += self.n_patterns
-            out += self.width
+        cdef Py_ssize_t n_lines = self.lines.shape[0], step = self.n_patterns, width = self.width
+        cdef Py_ssize_t left = width // LANES
+        grams += (start + (sequence + 1) * self.lead) * step
+        while left >= 4:
+            add_grid_rows(out, weights, lines, n_lines, grams, step, n, width, self.unit, 4)
+            out += 4 * LANES
+            weights += 4 * LANES
+            left -= 4
+        if left == 3:
+            add_grid_rows(out, weights, lines, n_lines, grams, step, n, width, self.unit, 3)
+        elif left == 2:
+            add_grid_rows(out, weights, lines, n_lines, grams, step, n, width, self.unit, 2)
+        elif left == 1:
+            add_grid_rows(out, weights, lines, n_lines, grams, step, n, width, self.unit, 1)
 
     def score_spans(self, const int64_t[::1] sequences, Py_ssize_t lead, const int32_t[:, ::1] grams):
         """As WeightTable's."""
         cdef Py_ssize_t s, start, n = sequences[sequences.shape[0] - 1]
-        scores = empty(n + SPARE_ROWS, self.width)
+        scores = empty(n, self.width)
         cdef real[:, ::1] out = scores
         with nogil:
             for s in range(sequences.shape[0] - 1):
                 start = sequences[s]
                 self.write_scores(&grams[0, 0], s, start, sequences[s + 1] - start, &out[start, 0])
-        return scores[:n]
+        return scores
 
     def best_path(self, Transitions transitions not None, bytes ends, bytes sequences, bytes grams):
         """Scoring and Viterbi in one call, a few sequences at a time; None if one of them has no path.
@@ -97,7 +92,7 @@ cdef class GridTable:
         cdef Arena arena = Arena.__new__(Arena)
         cdef Lattice lattice = Lattice(NULL, NULL, transitions.n_labels, width)
         cdef Groups groups = groups_at(offsets, n_sequences, &lattice, arena)
-        cdef real* delta = arena.reals((2 * groups.most_tokens + SPARE_ROWS) * width)
+        cdef real* delta = arena.reals(2 * groups.most_tokens * width)
         cdef real* emissions = delta + groups.most_tokens * width
         cdef real* own
         cdef Group group

@@ -28,7 +28,6 @@ class GridTable:
         lines: Ints,
         n_patterns: int,
         lead: int,
-        row_size: int,
         n_labels: int,
         unit: float,
     ) -> None: ...
@@ -73,7 +72,7 @@ def forward_backward(
     weights: Floats | None = None,
     marginals: Floats | None = None,
     counts: Floats | None = None,
-    log_alpha: Floats | None = None,
+    alpha: Floats | None = None,
 ) -> Floats: ...
 
 abreast: int
@@ -91,7 +90,7 @@ class SpanWalk:
     def __init__(
         self,
         marginals: Floats,
-        log_alpha: Floats,
+        alpha: Floats,
         transitions: Transitions,
         kinds: Ints | None,
         is_first: Ints,

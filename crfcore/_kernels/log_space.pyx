@@ -11,7 +11,7 @@ cdef struct Posteriors:
     double* log_z  # by sequence
     real* marginals  # padded rows
     double* counts  # expected transitions by (kind, from, padded to), added up over sequences
-    real* log_alpha  # padded rows, each up to a constant
+    real* alpha  # padded rows, each up to a factor: all above 0, or from log space their logs, none above 0
     const double* weights  # by sequence: they scale marginals and counts
 
 
@@ -68,8 +68,8 @@ cdef int log_space_posteriors(
         log_z += c
         for j in range(n):
             alpha[t * n + j] -= c if c > -INFINITY else 0
-            if out.log_alpha != NULL:
-                out.log_alpha[token * width + j] = alpha[t * n + j]
+            if out.alpha != NULL:
+                out.alpha[token * width + j] = alpha[t * n + j]
     out.log_z[sequence] = log_z
 
     for t in range(length - 1 if out.marginals != NULL else -1, -1, -1):

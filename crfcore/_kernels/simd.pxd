@@ -5,6 +5,7 @@ cdef extern from "simd.h" nogil:
     const Py_ssize_t LANES
 
     vec v_load(const real* source)
+    vec v_from_int16(const void* source)  # LANES of them; it may read 16 bytes
     void v_store(real* target, vec x)
     vec v_all(real x)
     vec v_add(vec a, vec b)

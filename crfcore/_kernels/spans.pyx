@@ -14,19 +14,20 @@ cdef class SpanWalk:
 
     cdef Lattice lattice  # of the marginals
     cdef Transitions transitions
-    cdef const real[:, ::1] marginals, log_alpha
+    cdef const real[:, ::1] marginals, alpha
     cdef const int32_t[::1] kinds, label_types
     cdef const unsigned char[::1] is_first, can_join
-    cdef const unsigned char[:, ::1] joins
+    cdef const unsigned char[:, ::1] joined_by  # [j, i]: whether label j joins label i
     cdef Arena arena
     cdef double* mass  # by label at the token reached: of the labellings where the entity goes from there on
     cdef double* joined  # the part of it that goes on to the token before, by the label there
     cdef double* scratch
 
-    def __init__(self, marginals, log_alpha, transitions, kinds, is_first, label_types, joins):
-        self.marginals, self.log_alpha = marginals, log_alpha
+    def __init__(self, marginals, alpha, transitions, kinds, is_first, label_types, joins):
+        self.marginals, self.alpha = marginals, alpha
         self.transitions, self.kinds = transitions, kinds
-        self.is_first, self.label_types, self.joins = is_first, label_types, joins
+        self.is_first, self.label_types = is_first, label_types
+        self.joined_by = np.ascontiguousarray(joins.T)
         self.can_join = np.max(joins, axis=0)
         self.lattice = lattice_of(self.marginals, self.transitions, self.kinds)
         self.arena = Arena()
@@ -86,20 +87,34 @@ cdef class SpanWalk:
 
     cdef void join(self, Py_ssize_t token) noexcept nogil:
         # joined[i] = the sum of mass[j] * P(y[token - 1] = i | y[token] = j) over the labels j that join i.
-        cdef Py_ssize_t i, j, n = self.lattice.n_labels, width = self.lattice.width
-        cdef double* alpha = self.scratch + n
-        cdef const real* column
+        cdef Py_ssize_t i, j, n = self.lattice.n_labels
+        cdef double share
         memset(self.joined, 0, n * sizeof(double))
         if self.is_first[token]:
             return
-        for i in range(n):
-            alpha[i] = self.log_alpha[token - 1, i]
         for j in range(n):
             if self.mass[j] > 1e-14 and self.can_join[j]:
-                column = column_into(&self.lattice, self.transitions, token, j)
-                predecessors(self.scratch, alpha, column, width, n)
+                share = self.mass[j] / self.odds_before(token, j)
                 for i in range(n):
-                    self.joined[i] += self.mass[j] * self.scratch[i] * self.joins[i, j]
+                    self.joined[i] += share * self.scratch[i] * self.joined_by[j, i]
+
+    cdef double odds_before(self, Py_ssize_t token, Py_ssize_t j) noexcept nogil:
+        # Makes scratch[i] proportional to P(y[token - 1] = i | y[token] = j), and returns the sum.
+        cdef Py_ssize_t i, n = self.lattice.n_labels, width = self.lattice.width
+        cdef const real* alpha = &self.alpha[token - 1, 0]
+        cdef const real* column = self.transitions.transposed + j * width
+        cdef double total = 0
+        if alpha[0] > 0:
+            column += kind_at(&self.lattice, token) * self.transitions.size
+            for i in range(n):
+                self.scratch[i] = alpha[i] * column[i]
+                total += self.scratch[i]
+            return total if total > 0 else 1
+        for i in range(n):
+            self.scratch[n + i] = alpha[i]
+        column = column_into(&self.lattice, self.transitions, token, j)
+        predecessors(self.scratch, self.scratch + n, column, width, n)
+        return 1
 
     cdef double total(self) noexcept nogil:
         cdef Py_ssize_t j

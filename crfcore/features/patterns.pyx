@@ -8,11 +8,12 @@ from libc.string cimport memcpy
 from crfcore.features.buffer cimport extend, put_int64, reserve
 from crfcore.features.columns cimport Columns
 from crfcore.features.macros cimport VERBATIM, Macro, write_boundary, write_cell, write_tail
-from crfcore.features.short_grams cimport SHORT, ShortGrams, short_key, short_number
+from crfcore.features.short_grams cimport SHORT, Probe, ShortGrams, probe_for, short_key, short_number
 from crfcore.features.strings cimport Table, find, find_all, make_room, release, string_at
 
 cdef enum:
     MAX_ROW = 8
+    BURST = 64  # short keys whose cache misses overlap
     PENDING = 256  # keys that are looked up together
     MANY_TOKENS = 256  # from here on, it pays to treat each distinct cell once
 
@@ -45,21 +46,28 @@ cdef inline bint find_joined(
     ShortGrams table, const Part* parts, Py_ssize_t n_parts, Py_ssize_t place, Py_ssize_t n, int32_t* out,
     Py_ssize_t step, int32_t first,
 ) noexcept nogil:
-    cdef Py_ssize_t t, m, size
+    cdef Probe[BURST] probes
+    cdef Py_ssize_t t, m, size, burst
     cdef uint64_t key
-    cdef int32_t number, any_long = 0
-    for t in range(place, place + n):
-        key = size = 0
-        for m in range(n_parts):
-            key |= parts[m].keys[t] << (8 * size & 63)
-            size += parts[m].sizes[t]
-            key |= parts[m].tail << (8 * size & 63)
-            size += parts[m].tail_size
-        number = first + short_number(&table, key) | -<int32_t>(size > SHORT)
-        any_long |= number
-        out[0] = number
-        out += step
-    return any_long < 0
+    cdef int32_t any_long = 0
+    while n:
+        burst = min(n, BURST)
+        for t in range(burst):
+            key = size = 0
+            for m in range(n_parts):
+                key |= parts[m].keys[place + t] << (8 * size & 63)
+                size += parts[m].sizes[place + t]
+                key |= parts[m].tail << (8 * size & 63)
+                size += parts[m].tail_size
+            probes[t] = probe_for(&table, key)
+            out[t * step] = -<int32_t>(size > SHORT)
+            any_long |= out[t * step]
+        for t in range(burst):
+            out[t * step] |= first + short_number(probes[t])
+        out += burst * step
+        place += burst
+        n -= burst
+    return any_long
 
 
 cdef bint find_short(
@@ -67,6 +75,12 @@ cdef bint find_short(
     int32_t* out, Py_ssize_t step, int32_t first,
 ) noexcept nogil:
     # Writes the numbers of n grams, with -1 for those that are too long; returns whether there are any such.
+    cdef Py_ssize_t t
+    if n_parts == 0:
+        first += short_number(probe_for(table, 0))
+        for t in range(n):
+            out[t * step] = first
+        return False
     if n_parts == 1:
         return find_joined(table[0], parts, 1, place, n, out, step, first)
     if n_parts == 2:

@@ -5,6 +5,7 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy
 
+from crfcore._kernels.simd cimport prefetch
 from crfcore.features.strings cimport Table, string_at
 
 cdef enum:
@@ -13,6 +14,11 @@ cdef enum:
 cdef packed struct Slot:
     uint64_t key
     int32_t number  # the gram's plus 1, or 0 in a free slot
+
+cdef struct Probe:
+    uint64_t key
+    const Slot* first
+    const Slot* second
 
 cdef struct ShortGrams:
     Slot* slots  # NULL where there is no table
@@ -36,12 +42,18 @@ cdef inline Slot* slot_for(const ShortGrams* table, uint32_t half) noexcept nogi
     return table.slots + (half * table.n_slots >> 32)
 
 
-cdef inline int32_t short_number(const ShortGrams* table, uint64_t key) noexcept nogil:
-    # The gram's number plus 1, or 0.
+cdef inline Probe probe_for(const ShortGrams* table, uint64_t key) noexcept nogil:
     cdef uint64_t halves = scattered(table, key)
-    cdef const Slot* first = slot_for(table, halves)
-    cdef const Slot* second = slot_for(table, halves >> 32)
-    return first.number & -<int32_t>(first.key == key) | second.number & -<int32_t>(second.key == key)
+    cdef Probe probe = Probe(key, slot_for(table, halves), slot_for(table, halves >> 32))
+    prefetch(probe.first)
+    prefetch(probe.second)
+    return probe
+
+
+cdef inline int32_t short_number(Probe probe) noexcept nogil:
+    # The gram's number plus 1, or 0.
+    cdef int32_t first = probe.first.number & -<int32_t>(probe.first.key == probe.key)
+    return first | probe.second.number & -<int32_t>(probe.second.key == probe.key)
 
 
 cdef inline bint settle(ShortGrams* table, Slot homeless) noexcept nogil:

@@ -22,6 +22,7 @@ import numpy as np
 from crfcore._state import Values
 from crfcore.io import crfsuite_model, migration
 from crfcore.io.atomic import replace_atomically
+from crfcore.io.narrowing import NARROW_TYPES, narrowed, widened
 from crfcore.models.base import Model
 from crfcore.models.conventions import OPEN, Conventions
 from crfcore.models.crf.model import CRFModel
@@ -47,6 +48,7 @@ class SavedModel(NamedTuple):
 def to_bytes(saved: SavedModel) -> bytes:
     model = saved.model
     values, arrays = model.state()
+    stored = {name: narrowed(array) for name, array in arrays.items()}
     header = {
         "kind": model.kind,
         "labels": model.labels,
@@ -55,11 +57,13 @@ def to_bytes(saved: SavedModel) -> bytes:
         "model": values,
         "params": saved.params,
         "log": saved.log.to_json(),
-        "arrays": [[name, array.dtype.str, array.shape] for name, array in arrays.items()],
+        "arrays": [
+            [name, array.dtype.str, array.shape, stored[name].dtype.str] for name, array in arrays.items()
+        ],
     }
     parts = [
         json.dumps(header, separators=(",", ":")).encode(),
-        *(array.tobytes() for array in arrays.values()),
+        *(array.tobytes() for array in stored.values()),
     ]
     body = b"".join(piece for part in parts for piece in (part, bytes(-len(part) % 8)))
     sizes = PREAMBLE.size + len(body), len(parts[0])
@@ -108,12 +112,15 @@ def _parse(data: bytes, version: int, header_size: int) -> SavedModel:
     place = PREAMBLE.size + header_size
     header = json.loads(data[PREAMBLE.size : place])
     arrays = {}
-    for name, dtype, shape in header["arrays"]:
-        if dtype not in ARRAY_TYPES or not all(type(size) is int and size >= 0 for size in shape):
+    for name, dtype, shape, *others in header["arrays"]:
+        stored_type = others[0] if others else dtype
+        known = dtype in ARRAY_TYPES and stored_type in (dtype, *NARROW_TYPES)
+        if not known or not all(type(size) is int and size >= 0 for size in shape):
             raise ValueError(f"{name} has the type {dtype} and shape {shape}")
         place += -place % 8
-        arrays[name] = np.frombuffer(data, dtype, math.prod(shape), place).reshape(shape).copy()
-        place += arrays[name].nbytes
+        stored = np.frombuffer(data, stored_type, math.prod(shape), place).reshape(shape)
+        arrays[name] = widened(stored, dtype)
+        place += stored.nbytes
     if version == 1:
         migration.from_version_1(header, arrays)
     labels = header["labels"]

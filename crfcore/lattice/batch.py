@@ -116,14 +116,17 @@ class Batch:
         weights: Floats | None,
         marginals: Floats | None,
         counts: Floats | None,
-        log_alpha: Floats | None = None,
+        alpha: Floats | None = None,
     ) -> Floats:
-        """`posteriors` into the caller's padded arrays; `counts` is added to. Returns log Z."""
+        """`posteriors` into the caller's padded arrays; `counts` is added to. Returns log Z.
+
+        `alpha` is for SpanWalk, in float64.
+        """
         log_z = self._kernels.forward_backward(
-            self.emissions, self.offsets, self.transitions, self.kinds, weights, marginals, counts, log_alpha
+            self.emissions, self.offsets, self.transitions, self.kinds, weights, marginals, counts, alpha
         )
         if self._kernels is float32 and len(lost := np.flatnonzero(np.isnan(log_z))):
-            log_z[lost] = self._redo_in_float64(lost, weights, marginals, counts, log_alpha)
+            log_z[lost] = self._redo_in_float64(lost, weights, marginals, counts)
         return log_z
 
     def _redo_in_float64(
@@ -132,7 +135,6 @@ class Batch:
         weights: Floats | None,
         marginals: Floats | None,
         counts: Floats | None,
-        log_alpha: Floats | None,
     ) -> Floats:
         """`forward_backward` for the sequences whose scores are too far apart for float32."""
         n_labels = self.transitions.n_labels
@@ -143,11 +145,9 @@ class Batch:
         own_weights = None if weights is None else weights[sequences]
         own_marginals = None if marginals is None else np.empty_like(part.emissions)
         own_counts = None if counts is None else part.no_counts()
-        own_log_alpha = None if log_alpha is None else np.empty_like(part.emissions)
-        log_z = part.forward_backward(own_weights, own_marginals, own_counts, own_log_alpha)
-        for whole, own in ((marginals, own_marginals), (log_alpha, own_log_alpha)):
-            if whole is not None and own is not None:
-                whole[tokens] = pad(own[:, :n_labels], whole.dtype)
+        log_z = part.forward_backward(own_weights, own_marginals, own_counts)
+        if marginals is not None and own_marginals is not None:
+            marginals[tokens] = pad(own_marginals[:, :n_labels], marginals.dtype)
         if counts is not None and own_counts is not None:
             counts[..., :n_labels] += own_counts[..., :n_labels]
         return log_z

@@ -3,7 +3,8 @@
 import numpy as np
 
 from crfcore._arrays import Bools, Floats, Ints
-from crfcore.lattice.batch import Batch, kernels_for
+from crfcore._kernels import float64 as kernels
+from crfcore.lattice.batch import Batch
 
 LEAST_THRESHOLD = 1e-9  # smaller probabilities are lost in rounding
 
@@ -12,16 +13,15 @@ class SpanPosteriors:
     """Label j has the type label_types[j], or -1, and continues label i's entity where joins[i, j]."""
 
     def __init__(self, batch: Batch, label_types: Ints, joins: Bools) -> None:
-        kernels = kernels_for(batch.emissions.dtype)
         marginals = kernels.empty(*batch.emissions.shape)
-        log_alpha = kernels.empty(*batch.emissions.shape)
-        self.log_z = batch.forward_backward(None, marginals, None, log_alpha)
+        alpha = kernels.empty(*batch.emissions.shape)
+        self.log_z = batch.forward_backward(None, marginals, None, alpha)
         is_first = np.zeros(len(marginals) + 1, np.uint8)
         is_first[batch.offsets] = 1
         types = np.ascontiguousarray(label_types, np.int32)
         self._n_types = int(types.max()) + 1
         self._walk = kernels.SpanWalk(
-            marginals, log_alpha, batch.transitions, batch.kinds, is_first, types, joins.astype(np.uint8)
+            marginals, alpha, batch.transitions, batch.kinds, is_first, types, joins.astype(np.uint8)
         )
 
     def probabilities(self, starts: Ints, ends: Ints, types: Ints) -> Floats:

@@ -4,7 +4,7 @@ from cpython.list cimport PyList_New, PyList_SET_ITEM
 from cpython.object cimport PyObject, PyTypeObject
 from cpython.ref cimport Py_INCREF
 from cpython.unicode cimport PyUnicode_Substring
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint32_t
 
 from crfcore.text.letters cimport is_space
 
@@ -12,6 +12,9 @@ import numpy as np
 
 cdef extern from "Python.h":
     void PyObject_GC_UnTrack(void* item)
+
+# Half of Chinese words are one character. Python shares such strings only up to U+00FF.
+cdef list CHARACTERS = [None] * 0x10000
 
 
 def as_words(str text, const int64_t[::1] text_starts, const int64_t[::1] starts, const int64_t[::1] ends):
@@ -41,6 +44,17 @@ cdef inline void put(list row, Py_ssize_t place, object item) noexcept:
     PyList_SET_ITEM(row, place, item)
 
 
+cdef inline object word_at(str text, Py_ssize_t start, Py_ssize_t end):
+    cdef uint32_t code = <Py_UCS4>text[start]
+    if end > start + 1 or code > 0xFFFF:
+        return PyUnicode_Substring(text, start, end)
+    word = CHARACTERS[code]
+    if word is None:
+        word = PyUnicode_Substring(text, start, end)
+        CHARACTERS[code] = word
+    return word
+
+
 cdef list word_lists(str text, const TextSpans* spans):
     cdef Py_ssize_t i, k, last, first = 0
     cdef list row, rows = []
@@ -48,7 +62,7 @@ cdef list word_lists(str text, const TextSpans* spans):
         last = spans_before(spans, first, spans.text_starts[i + 1])
         row = PyList_New(last - first)
         for k in range(first, last):
-            put(row, k - first, PyUnicode_Substring(text, spans.starts[k], spans.ends[k]))
+            put(row, k - first, word_at(text, spans.starts[k], spans.ends[k]))
         rows.append(row)
         first = last
     return rows

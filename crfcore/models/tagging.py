@@ -1,16 +1,18 @@
 """From raw text to entities or words, for any model of tokens."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 
 from crfcore._arrays import Ints, offsets_of, partition, spread
 from crfcore._threads import Pool
-from crfcore.features.inputs import WrongInput
+from crfcore.features.inputs import Tokens, WrongInput
 from crfcore.features.text_tokens import TextTokens
 from crfcore.models.base import Chunk, Model
+from crfcore.models.crf.model import CRFModel
+from crfcore.models.crf.text_decoder import TextDecoder
 from crfcore.models.fixed_spans import UNKNOWN, FixedSpans
 from crfcore.models.labels import Label
 from crfcore.models.limits import check_lengths
@@ -19,6 +21,8 @@ from crfcore.models.spans import Spans, check_threshold, entity_spans, joined, t
 from crfcore.schemes.detection import marks_entities
 from crfcore.text import Phrases, Split, Tokenizer
 
+T = TypeVar("T")
+DECODED_BLOCK = 1 << 12  # characters, so that all that is made of them stays in the cache
 BLOCK = 1 << 20  # characters that are split at a time, unless one text has more
 
 
@@ -62,33 +66,53 @@ class TextModel:
         needs_types = not self.segments and "" not in self._type_names[: self._n_own_types]
         if needs_types and self.phrases is not None and self.phrases.untyped is not None:
             raise ValueError(f"the phrase {self.phrases.untyped!r:.60} has no type to be tagged with")
-        results = []
-        for split in self._splits(texts):
+
+        def entities(split: Split) -> list[list[Entity]]:
             spans = self._spans(split, threshold, probabilities, n_jobs, divide=False)
-            results += as_entities(split.text, split.text_starts, *spans, self._type_names, Entity)
-        return results
+            return as_entities(split.text, split.text_starts, *spans, self._type_names, Entity)
+
+        decoder = self._decoder if threshold is None and not probabilities else None
+        return self._map(texts, entities, decoder.entities if decoder else None, n_jobs)
 
     def segment(self, texts: Iterable[str], n_jobs: int | None = None) -> list[list[str]]:
-        results = []
-        for split in self._splits(texts):
+        def words(split: Split) -> list[list[str]]:
             if self.segments:
                 spans = self._spans(split, None, False, n_jobs, divide=True)
             else:
                 spans = self._tokens(split)
-            results += as_words(split.text, split.text_starts, spans.starts, spans.ends)
-        return results
+            return as_words(split.text, split.text_starts, spans.starts, spans.ends)
 
-    def _splits(self, texts: Iterable[str]) -> Iterator[Split]:
-        if isinstance(texts, bytes | Mapping) or not isinstance(texts, Iterable) or hasattr(texts, "columns"):
-            raise WrongInput(f"expected a str, or an iterable of them, not a {type(texts).__name__}")
-        texts = list(texts)
-        if set(map(type, texts)) != {str}:
-            _check_texts(texts)
-        offsets = offsets_of(map(len, texts))
-        for first, last in partition(offsets, 1 + int(offsets[-1]) // BLOCK):
-            yield self.tokenizer.split(
-                texts[first:last], self.phrases, at_spaces=self._at_spaces, first=first
-            )
+        decoder = self._decoder if self.segments else None
+        return self._map(texts, words, decoder.words if decoder else None, n_jobs)
+
+    def segment_single(self, text: str, n_jobs: int | None = None) -> list[str]:
+        """On one sentence, the steps of `segment` before the decoder would take a good part of the time."""
+        decoder = self._decoder if self.segments else None
+        return ((decoder and decoder.words([text])) or self.segment([text], n_jobs))[0]
+
+    def _map(
+        self,
+        texts: Iterable[str],
+        from_split: Callable[[Split], list[T]],
+        decode: Callable[[list[str]], list[T] | None] | None,
+        n_jobs: int | None,
+    ) -> list[T]:
+        """The results for each text, a block at a time: by `decode` where it can answer."""
+        listed = _listed(texts)
+        if decode is not None and len(listed) == 1 and (decoded := decode(listed)) is not None:
+            return decoded
+        offsets = offsets_of(map(len, listed))
+        parts = partition(offsets, 1 + int(offsets[-1]) // (BLOCK if decode is None else DECODED_BLOCK))
+        blocks = [listed[first:last] for first, last in parts]
+        with Pool(n_jobs) as pool:
+            answers = [None] * len(blocks) if decode is None else pool.map(decode, blocks)
+        results: list[T] = []
+        for block, answer in zip(blocks, answers, strict=True):
+            if answer is None:
+                first = len(results)
+                answer = from_split(self.tokenizer.split(block, self.phrases, self._at_spaces, first))
+            results += answer
+        return results
 
     def _spans(
         self, split: Split, threshold: float | None, probabilities: bool, n_jobs: int | None, *, divide: bool
@@ -142,6 +166,28 @@ class TextModel:
         return both.take(np.argsort(both.starts, kind="stable"))
 
     @cached_property
+    def _decoder(self) -> "TextDecoder[Entity] | None":
+        model = self.model
+        if self.phrases is not None or self.tokenizer.is_plain or not isinstance(model, CRFModel):
+            return None
+        if model.grid is None or not isinstance(model.input, Tokens):
+            return None
+        n_states = len(model.states)
+        types = np.arange(n_states) if self.grammar is None else self.grammar.types
+        joins = np.zeros((n_states, n_states)) if self.grammar is None else self.grammar.joins
+        return TextDecoder(
+            self.tokenizer.scanner,
+            self._at_spaces,
+            model.input.fold,
+            model.grid.grams,
+            model.grid.paths(model.bare_lattice()),
+            types.astype(np.int32),
+            joins.astype(np.uint8),
+            self._type_names,
+            Entity,
+        )
+
+    @cached_property
     def _fixed(self) -> FixedSpans:
         return FixedSpans(self.model, self.grammar)
 
@@ -166,12 +212,18 @@ def _tokenizer_of(model: Model, tokens: str | None) -> Tokenizer:
     return other
 
 
-def _check_texts(texts: list[str]) -> None:
-    for number, text in enumerate(texts):
+def _listed(texts: Iterable[str]) -> list[str]:
+    if type(texts) is not list and (
+        isinstance(texts, bytes | Mapping) or not isinstance(texts, Iterable) or hasattr(texts, "columns")
+    ):
+        raise WrongInput(f"expected a str, or an iterable of them, not a {type(texts).__name__}")
+    listed = list(texts)
+    for number, text in enumerate(listed) if set(map(type, listed)) != {str} else ():
         if not isinstance(text, str):
             raise WrongInput(
                 f"text {number} is a {type(text).__name__}, not a str; `predict_spans` takes lists of tokens"
             )
+    return listed
 
 
 def _tokens_of_phrases(split: Split) -> tuple[Ints, Ints]:

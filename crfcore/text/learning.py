@@ -32,6 +32,7 @@ LONGEST = 100  # characters in a token that a rule holds
 LETTERS = frozenset("aAc0")  # of outlines
 SENTENCE_MARKS = ".!?。؟।։።"
 CLOSING = "\"')]»”〉》」』】"
+ABBREVIATIONS = (*TITLES, "Capt.", "Col.", "Gen.", "Gov.", "Lt.", "Mt.", "Rev.", "Sen.", "Sgt.", "Sr.", "vs.")
 USUAL_ROLES = {
     "'": JOINING,
     "&": JOINING,
@@ -172,6 +173,12 @@ def _word_rules(sample: Sample) -> Rules:
     switches = [
         name for name, (whole, *parts) in votes.items() if sample.counts[whole].sum() >= sample.count(*parts)
     ]
+    last = sample.lengths == 0
+    acronym = votes["acronyms"][0]
+    if sample.count(sample.having(r"([aA]\.)+[aA]") & (sample.lengths <= 5), stop, last) > sample.count(
+        acronym, last
+    ):
+        switches.append("final_stops")
     if 2 * sample.counts[sample.having(".*c.*")].sum() > sample.counts.sum():
         switches.append("unspaced")
     signs = _sign_roles(sample, ROLES)
@@ -193,7 +200,7 @@ def _sign_roles(sample: Sample, roles: Iterable[str]) -> dict[str, list[str]]:
 
 
 def _votes_together(sample: Sample) -> Votes:
-    telling = ~(_abbreviated(sample) | sample.having(r"a://.*|.*[aA0]@[aA0].*"))
+    telling = ~(_abbreviated(sample) | sample.having(r"a://.*|.*[aA0]@[aA0].*\.[aA]"))
     counts = np.bincount(sample.outline_ids[telling], sample.counts[telling], len(sample.outlines))
     votes: Votes = Counter()
     for text, count in zip(sample.outlines, counts.astype(int).tolist(), strict=True):
@@ -287,7 +294,7 @@ def _units(sample: Sample) -> list[str]:
 
 def _whole_tokens(sample: Sample, rules: Rules) -> dict[str, int]:
     """The tokens that the rules would cut, unless training more often has them in pieces."""
-    usual = [*TITLES, "''"] if rules.kind == "words" else []
+    usual = [*ABBREVIATIONS, "''"] if rules.kind == "words" else []
     tokens = [*sample.tokens, *(token for token in usual if token not in sample.tokens)]
     numbers = [
         number
@@ -310,7 +317,7 @@ def _abbreviations(sample: Sample) -> dict[str, int]:
     """Tokens with a full stop that does not end a sentence."""
     n_inner, n_last = _inner_and_last(sample, len(sample.tokens))
     numbers = np.flatnonzero(_abbreviated(sample) & (n_inner > n_last) & (sample.lengths <= LONGEST))
-    return dict.fromkeys([*TITLES, *(sample.tokens[number] for number in numbers)], ANYWHERE)
+    return dict.fromkeys([*ABBREVIATIONS, *(sample.tokens[number] for number in numbers)], ANYWHERE)
 
 
 def _inner_and_last(sample: Sample, size: int) -> Ints:

@@ -16,6 +16,7 @@ SWITCHES = (
     "urls",
     "emails",
     "acronyms",  # U.S.A.
+    "final_stops",  # the last full stop of a line is cut from an acronym
     "initials",  # the F. of John F. Kennedy
     "unspaced",  # words: Chinese and the like are cut into the longest tokens that are kept whole
     "spaces",  # characters: a space is a token

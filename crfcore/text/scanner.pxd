@@ -23,7 +23,7 @@ cdef struct Line:
 @cython.final
 cdef class Scanner:
     cdef bint characters, whitespace
-    cdef bint plain, urls, emails, acronyms, initials, unspaced, spaces, numbers, latin
+    cdef bint plain, urls, emails, acronyms, final_stops, initials, unspaced, spaces, numbers, latin
     cdef bint has_long_tokens
     cdef const uint16_t[::1] roles  # bits, by code point
     cdef Trie whole, clitics, prefixes, units

@@ -50,6 +50,7 @@ cdef class Scanner:
         self.urls = "urls" in rules.switches
         self.emails = "emails" in rules.switches
         self.acronyms = "acronyms" in rules.switches
+        self.final_stops = "final_stops" in rules.switches
         self.initials = "initials" in rules.switches
         self.unspaced = "unspaced" in rules.switches
         self.spaces = "spaces" in rules.switches
@@ -163,6 +164,7 @@ cdef class Scanner:
         cdef uint32_t code, mark = 0
         cdef Py_ssize_t end, previous_end = place
         cdef bint kept = False, in_phrase = False, in_brackets = False, gap, may_cut
+        cdef bint spaces = self.spaces and (self.plain or not cut_at_spaces)
         while place < line.end:
             may_cut = not in_phrase
             while bounds[0] <= place:
@@ -171,7 +173,7 @@ cdef class Scanner:
                 bounds += 1
             line.stop = min(line.end, bounds[0])
             code = codes[place]
-            if is_space(code) and not self.spaces:
+            if is_space(code) and not spaces:
                 place += 1
                 continue
             gap = place > previous_end
@@ -264,6 +266,7 @@ cdef class Scanner:
             end = email_end(line, start)
         if not end and self.acronyms:
             end = acronym_end(line, start)
+            end -= self.final_stops and end == line.end
         if not end and self.initials:
             end = initial_end(line, start)
         if not end and self.plain:

@@ -46,6 +46,7 @@ class Tokenizer:
         self.rules = rules
         self.kind = rules.kind
         self.has_spaces = "spaces" in rules.switches  # as tokens
+        self.is_plain = "plain" in rules.switches
         self.scanner = Scanner(rules)
 
     @classmethod
@@ -64,7 +65,7 @@ class Tokenizer:
         """This tokenizer if it is of that kind; else the usual one, with the same ends of sentences."""
         if kind == self.kind:
             return self
-        if "plain" in self.rules.switches:
+        if self.is_plain:
             return self.plain(kind)
         rules = self.learn([], kind).rules
         for sign, roles in self.rules.signs.items():
@@ -77,7 +78,7 @@ class Tokenizer:
         return self.scanner.tokens(text)
 
     def split(
-        self, texts: Sequence[str], phrases: Phrases | None = None, *, at_spaces: bool = False, first: int = 0
+        self, texts: Sequence[str], phrases: Phrases | None = None, at_spaces: bool = False, first: int = 0
     ) -> Split:
         """Each phrase is whole tokens of one sequence. With `at_spaces`, any other gap ends a sequence.
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 GRID = 2**-8
 MOST_CELLS = 2**25  # or 16 for each weight: beyond that, rows are so empty that a sparse table is better
-MOST_LINES = 2**15  # their sum must fit 32 bits
+SPARE = 64  # numbers after the last row, since a vector can reach past it
 
 
 class GridWeights(NamedTuple):
@@ -27,37 +27,36 @@ class GridWeights(NamedTuple):
     grams: Grams
     rows: Ints
     lines: Ints
-    row_size: int
     n_states: int
     most_units: float  # in any score of a token
 
     @classmethod
     def of(cls, grams: Grams, layout: Layout, weights: Floats) -> Self | None:
         """None where the weights are not on the grid, or would take too much room."""
-        row_size = 4 if layout.n_labels <= 4 else -(-layout.n_labels // 8) * 8
+        row_size = layout.n_labels
         # Lines that differ only in their prefix share their rows.
         places, merged = np.unique(grams.places() @ [grams.lead + 1, 1], return_inverse=True)
         patterns, lags = np.divmod(places, grams.lead + 1)
         strides = np.bincount(patterns) * row_size
         firsts = grams.firsts()
         starts = offsets_of(np.diff(firsts) * strides)
-        if starts[-1] > max(MOST_CELLS, 16 * len(weights)) or not 0 < len(places) <= MOST_LINES:
+        if starts[-1] > max(MOST_CELLS, 16 * len(weights)) or not len(places):
             return None
         ranks = np.arange(len(places)) - np.searchsorted(patterns, patterns)
         origins = (starts[:-1] - firsts[:-1] * strides)[patterns] + ranks * row_size
         ids, lines, numbers, _ = grams.links()
         row_starts = origins[merged][lines] + strides[patterns][merged][lines] * numbers
-        spread = spread_on_grid(ids, row_starts, starts[-1], *layout.state, weights, GRID)
+        spread = spread_on_grid(ids, row_starts, starts[-1] + SPARE, *layout.state, weights, GRID)
         if spread is None:
             return None
         rows, largest = spread
         table = np.column_stack([patterns - lags * grams.n_patterns, origins, strides[patterns]])
-        return cls(grams, rows, table.astype(np.int64), row_size, layout.n_labels, largest * len(places))
+        return cls(grams, rows, table.astype(np.int64), row_size, largest * len(places))
 
     def table(self, dtype: DTypeLike) -> "GridTable":
         n_patterns, lead = self.grams.n_patterns, self.grams.lead
         table = kernels_for(dtype).GridTable
-        return table(self.rows, self.lines, n_patterns, lead, self.row_size, self.n_states, GRID)
+        return table(self.rows, self.lines, n_patterns, lead, self.n_states, GRID)
 
     def paths(self, bare: Batch) -> list["Path"]:
         """How to find best paths under a model's bare lattice. float32 is exact up to 2^24 units."""

@@ -16,6 +16,7 @@ from crfcore.features.knowledge.knowledge import Knowledge, Reading
 from crfcore.features.template_extractor import TemplateExtractor
 from crfcore.models.base import Chunk, Model, Scores
 from crfcore.models.conventions import OPEN
+from crfcore.models.crf.grid import GridWeights
 from crfcore.models.crf.parameters import Layout, Pairs
 from crfcore.models.crf.scoring import SHORT, GramScorer, RowScorer, scorer_for
 from crfcore.models.labels import Label
@@ -86,6 +87,13 @@ class CRFModel(Model):
     @cached_property
     def _scorer(self) -> RowScorer | GramScorer:
         return scorer_for(self.extractor, self.layout, self.weights)
+
+    @property
+    def grid(self) -> GridWeights | None:
+        """The weights as integers, if they are on the grid and the scores come from them alone."""
+        if self.knowledge.sources or self.knowledge.added or not isinstance(self._scorer, GramScorer):
+            return None
+        return self._scorer.grid
 
     def scores(self, sequences: list[Any], first: int) -> Scores:
         return self.favoured(sequences, self._scorer.score(sequences, first))

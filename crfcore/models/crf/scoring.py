@@ -10,12 +10,14 @@ from crfcore._arrays import Floats, spread
 from crfcore._kernels import float64 as kernels
 from crfcore.features.attributes import AttributeWalker
 from crfcore.features.extractor import Extractor
+from crfcore.features.grams import Grams
 from crfcore.features.knowledge.knowledge import Reading
 from crfcore.features.rows import Rows, SparseRows
 from crfcore.features.template_extractor import TemplateExtractor
 from crfcore.lattice.batch import pad
 from crfcore.models.base import Scores
 from crfcore.models.crf.gram_weights import gather_by_gram
+from crfcore.models.crf.grid import GridWeights
 from crfcore.models.crf.parameters import Layout
 from crfcore.models.labels import Label
 from crfcore.models.limits import check_steps
@@ -97,10 +99,8 @@ class GramScorer:
     def __init__(self, extractor: TemplateExtractor, layout: Layout, weights: Floats) -> None:
         self._extractor, self._grams = extractor, extractor.grams
         self._dense_weights = _dense_weights(extractor, layout, weights)
-        width, spans = kernels.padded(layout.n_labels), self._grams.spans()
-        ids, _, numbers, lags = self._grams.links()
-        gathered = gather_by_gram(ids, numbers, lags * width, len(spans), *layout.state, weights)
-        self._table = kernels.WeightTable(*gathered, width, spans)
+        self.grid = GridWeights.of(self._grams, layout, weights)
+        self._table = self.grid.table(np.float64) if self.grid else _by_gram(self._grams, layout, weights)
 
     def score(self, sequences: list[Any], first: int) -> Scores:
         return self.score_reading(self._extractor.read(sequences, first))
@@ -119,6 +119,13 @@ def scorer_for(extractor: Extractor, layout: Layout, weights: Floats) -> RowScor
     if isinstance(extractor, TemplateExtractor) and not len(layout.edge.labels):
         return GramScorer(extractor, layout, weights)
     return RowScorer(extractor, layout, weights)
+
+
+def _by_gram(grams: Grams, layout: Layout, weights: Floats) -> "WeightTable":
+    width, spans = kernels.padded(layout.n_labels), grams.spans()
+    ids, _, numbers, lags = grams.links()
+    gathered = gather_by_gram(ids, numbers, lags * width, len(spans), *layout.state, weights)
+    return kernels.WeightTable(*gathered, width, spans)
 
 
 def _dense_weights(extractor: Extractor, layout: Layout, weights: Floats) -> Floats:

@@ -1,5 +1,5 @@
 from collections.abc import Callable
-from typing import TypeVar, overload
+from typing import Generic, TypeVar
 
 from crfcore._arrays import Ints
 from crfcore._kernels.interface import Transitions
@@ -10,7 +10,7 @@ from crfcore.text.scanner import Scanner
 T = TypeVar("T")
 Path = tuple[int, Callable[[Transitions, bytes, bytes, bytes], bytes | None], Transitions, bytes]
 
-class TextDecoder:
+class TextDecoder(Generic[T]):
     def __init__(
         self,
         scanner: Scanner,
@@ -20,8 +20,8 @@ class TextDecoder:
         paths: list[Path],
         types: Ints,
         joins: Ints,
+        names: list[Label],
+        entity: type[T],
     ) -> None: ...
-    @overload
-    def decode(self, texts: list[str], names: None, entity: None) -> list[list[str]] | None: ...
-    @overload
-    def decode(self, texts: list[str], names: list[Label], entity: type[T]) -> list[list[T]] | None: ...
+    def words(self, texts: list[str]) -> list[list[str]] | None: ...
+    def entities(self, texts: list[str]) -> list[list[T]] | None: ...

@@ -12,31 +12,44 @@ from libc.stdlib cimport free, malloc
 from crfcore.features.columns cimport Columns
 from crfcore.features.grams cimport Grams
 from crfcore.models.pieces cimport TextSpans, entity_lists, word_lists
+from crfcore.text.letters cimport is_space
 from crfcore.text.scanner cimport Scanner, Tokens
+
+cdef enum:
+    LONGEST = 1 << 16  # characters; a longer text is better taken in chunks, and on threads
 
 
 @cython.final
 cdef class TextDecoder:
     """`paths` has a row (most tokens in a sequence, GridTable.best_path, transitions, ends), quickest first.
 
-    State j has the type types[j], or -1 for none, and continues state i's span where joins[i, j].
+    State j has the type names[types[j]], or none for -1, and continues state i's span where joins[i, j].
     """
 
     cdef Scanner scanner
     cdef Grams grams
     cdef bint at_spaces, fold
-    cdef list paths
+    cdef list paths, names
+    cdef type entity
     cdef const int32_t[::1] types
     cdef const unsigned char[:, ::1] joins
 
-    def __init__(self, scanner, at_spaces, fold, grams, paths, types, joins):
+    def __init__(self, scanner, at_spaces, fold, grams, paths, types, joins, names, entity):
         self.scanner, self.at_spaces, self.fold = scanner, at_spaces, fold
         self.grams, self.paths = grams, paths
         self.types, self.joins = types, joins
+        self.names, self.entity = names, entity
 
-    def decode(self, list texts not None, list names, type entity):
-        """For each text its words or, with `names` for the types, tuples of the class `entity`."""
+    def words(self, list texts not None):
+        return self.decode(texts, False)
+
+    def entities(self, list texts not None):
+        return self.decode(texts, True)
+
+    cdef list decode(self, list texts, bint as_entities):
         cdef str text = texts[0] if len(texts) == 1 and type(texts[0]) is str else "\n".join(texts)
+        if len(text) > LONGEST:
+            return None
         cdef Py_ssize_t i, room = len(text) + 2
         cdef int64_t* memory = <int64_t*>malloc((5 * room + len(texts)) * sizeof(int64_t))
         if memory == NULL:
@@ -55,12 +68,14 @@ cdef class TextDecoder:
             if path is None:
                 return None
             spans.n_spans = self.join_tokens(<int32_t*><char*>path, &tokens, types)
+            if self.scanner.spaces and not self.at_spaces:
+                spans.n_spans = trim(text, tokens.starts, tokens.ends, types, spans.n_spans)
             text_starts[0] = 0
             for i in range(len(texts)):
                 text_starts[i + 1] = text_starts[i] + len(texts[i]) + 1
-            if names is None:
-                return word_lists(text, &spans)
-            return entity_lists(text, &spans, types, NULL, names, entity)
+            if as_entities:
+                return entity_lists(text, &spans, types, NULL, self.names, self.entity)
+            return word_lists(text, &spans)
         finally:
             free(memory)
 
@@ -93,3 +108,17 @@ cdef class TextDecoder:
                 opens = t + 1 == tokens.offsets[s + 1] or not self.joins[path[t], path[t + 1]]
                 n += opens & (kind >= 0)
         return n
+
+
+cdef Py_ssize_t trim(str text, int64_t* starts, int64_t* ends, int64_t* types, Py_ssize_t n_spans) noexcept:
+    # Takes the spaces off the spans' ends, and returns how many spans are left.
+    cdef Py_ssize_t k, start, end, n = 0
+    for k in range(n_spans):
+        start, end = starts[k], ends[k]
+        while start < end and is_space(<Py_UCS4>text[start]):
+            start += 1
+        while start < end and is_space(<Py_UCS4>text[end - 1]):
+            end -= 1
+        starts[n], ends[n], types[n] = start, end, types[k]
+        n += start < end
+    return n
