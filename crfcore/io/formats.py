@@ -112,7 +112,7 @@ def _corpora(path: StrPath, blocks: Blocks, options: Options) -> Iterator[tuple[
             options = options if number else propose(name, table, options)
             yield columns.select(table, options), options
         return
-    batches = filter(None, json_records.batches(name, blocks, options))
+    batches: Iterator[Records] = filter(None, json_records.batches(name, blocks, options))
     if format == "brat":
         batches = filter(None, [brat.records(path, options.encoding)])
         options = replace(options, label_column="entities", ends="exclusive", offsets="code-points")

@@ -18,7 +18,7 @@ from crfcore.io.table import DOCUMENT_START
 from crfcore.io.text import excerpt
 from crfcore.schemes.spelling import split_tag
 
-SAMPLE_CHARACTERS = 1 << 15
+SAMPLE_CHARACTERS = 1 << 14
 _FEW_LINES = 20
 _RECORDINGS = ["id", "series", "recording", "session", "trial", "subject", "group"]
 _JSON = re.compile(r'[\s\[]*+(?:\{\s*"[^"\n]*"\s*:|(?<=\[)"[^\n]*",\s*\{)')
@@ -90,7 +90,8 @@ def _conll(lines: list[str], text: str, given: Options) -> dict[str, Any]:
     else:  # either would do, unless tabs pad the columns or only join some of them
         tabs = not all("" in row for row in tabbed) and (tab_width >= space_width or len(lines) < _FEW_LINES)
     chosen = replace(given, separator=given.separator or ("tab" if tabs and tab_width > 1 else "space"))
-    rows = [cells_of(line, chosen.delimiter) for line in lines]
+    rows = {"\t": tabbed, " ": spaced}.get(chosen.delimiter)
+    rows = rows or [cells_of(line, chosen.delimiter) for line in lines]
     width = given.width or _usual_width(rows)[0]
 
     # A type with spaces shows in its first word, which ends no row. Label Studio's may always have one.
