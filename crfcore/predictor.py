@@ -8,7 +8,6 @@ import numpy as np
 
 from crfcore._arrays import Floats
 from crfcore.io.phrases import PhraseSource, read_phrases
-from crfcore.metrics import flat_accuracy_score
 from crfcore.models.base import Allowed, Model
 from crfcore.models.checks import sequence_weights
 from crfcore.models.labelled import Sequences
@@ -126,6 +125,8 @@ class Predictor(ABC):
 
     def score(self, X: Sequences, y: Sequences, sample_weight: Iterable[float] | None = None) -> float:
         """Accuracy on the tokens that have one label in y. `sample_weight` has a weight for each sequence."""
+        from crfcore.metrics import flat_accuracy_score  # `Tagger` starts sooner without the metrics
+
         predicted = self._fitted().predict(X, n_jobs=self.n_jobs)
         return flat_accuracy_score(
             *labelled_only(y, predicted), sample_weight=sequence_weights(sample_weight)

@@ -80,3 +80,19 @@ def test_a_tagger_answers_as_the_estimator_with_no_scikit_learn(estimator, tmp_p
         crfcore.Tagger(sys.argv[1]).predict_spans([["Ann"]])
         print(sorted({"sklearn", "scipy", "torch"} & set(sys.modules)))"""
     assert subprocess.check_output([sys.executable, "-c", program, tmp_path / "m"], text=True).strip() == "[]"
+
+
+@pytest.mark.parametrize("estimator", [CRF, HMM])
+def test_a_model_of_words_refuses_the_characters_of_a_text(estimator):
+    model = estimator().fit(WORDS, TAGS)
+    with pytest.raises(ValueError, match=r"sequence 1 is the characters.*takes words"):
+        model.predict([WORDS[0], list("John lives here")])
+    with pytest.raises(ValueError, match="takes words"):
+        model.predict_single(tuple("in Oslo"))
+    assert len(model.predict([["a", "b", "c"], ["a", " ", "b"], ["I", " ", "am"], []])) == 4
+
+
+def test_the_stand_in_gives_the_probabilities_of_a_default_model():
+    crf = CRF().fit(WORDS, TAGS)
+    crf.tagger_.set(WORDS[0])
+    assert crf.tagger_.log_probability(TAGS[0]) == pytest.approx(crf.log_probability(WORDS[:1], TAGS[:1])[0])

@@ -151,7 +151,7 @@ class Tagger:
             raise ValueError(
                 f"the numbers of items and labels differ: |x| = {len(batch.emissions)}, |y| = {len(labels)}"
             )
-        path = np.fromiter(map(opened.id_of, labels), np.int32)
+        path = opened.model.inner.path(np.fromiter(map(opened.id_of, labels), np.int32), batch.offsets)
         if sequence.log_z is None:
             sequence.log_z = float(sequence.chunk.checked(batch.log_partition())[0])
         return min(float(batch.path_scores(path)[0]) - sequence.log_z, 0.0)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, fields
+from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from crfcore._state import Values
@@ -47,6 +48,9 @@ class Input:
 
     def refusal(self, problem: str) -> WrongInput:
         return WrongInput(f"{problem}. This model takes {self.description}")
+
+    def check_tokens(self, sequences: list[Any]) -> None:
+        """Refuse sequences that could be scored, but only to give nonsense."""
 
     def read_into(self, reader: Reader, sequences: Iterable[Any], first: int = 0) -> None:
         """Give a reader each sequence. Errors say where they are, and number the sequences from `first`."""
@@ -150,9 +154,24 @@ class Tokens(Input):
             self.read_into(columns, sequences, first)
         return columns
 
+    def check_tokens(self, sequences: list[Any]) -> None:
+        if self.characters or self.n_columns:
+            return
+        for index, tokens in enumerate(sequences):
+            if type(tokens) in (list, tuple) and _is_spelled_out(tokens):
+                raise self.refusal(f"sequence {index} is the characters of a text, with its spaces")
+
     def suited_to(self, lengths: Lengths, characters: bool | None = None) -> "Tokens":
         """This input as characters or as words. With None, it is characters if nearly all tokens are."""
         if characters is None:
             characters = lengths.n_long <= MOST_LONG_CHARACTERS * lengths.n_tokens
         only_characters = characters and lengths.longest <= 1 and not self.n_columns
         return Tokens(characters, self.n_columns, int(only_characters), self.fold)
+
+
+def _is_spelled_out(tokens: list[Any]) -> bool:
+    """No tokenizer that keeps spaces would also part the letters of a word."""
+    for token in tokens:
+        if type(token) is not str or len(token) != 1:
+            return False
+    return " " in tokens and any(a.isalpha() and b.isalpha() for a, b in pairwise(tokens))

@@ -229,12 +229,14 @@ class Model(Cached, ABC):
             sequences = [as_sequence(sequence, index, self.input) for index, sequence in enumerate(sequences)]
         offsets = offsets_of(map(len if all_lists else length_of, sequences))
         check_lengths(offsets, len(self.states))
+        self.input.check_tokens(sequences)
         return sequences, offsets
 
     def single(self, sequence: Any, allowed: Allowed = None) -> Chunk:
         """The chunk of one sequence; `allowed` has an entry for each token."""
         sequences = [as_sequence(sequence, 0, self.input)]
         check_length(length_of(sequences[0]), len(self.states), 0)
+        self.input.check_tokens(sequences)
         return self._chunk(sequences, 0, None if allowed is None else self._constraints(sequences, [allowed]))
 
     def _constraints(self, sequences: list[Any], allowed: Iterable[Any]) -> list[Any]:

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Iterable, Mapping, Set
 from numbers import Integral, Real
+from typing import TypeAlias
 
 import numpy as np
 
 from crfcore._arrays import Floats
 
 MAX_WEIGHT = 1e100  # sums of weights, and their squares, must not overflow
-Seed = int | np.random.RandomState | np.random.Generator | None
+Seed: TypeAlias = "int | np.random.RandomState | np.random.Generator | None"  # naming them would import them
 
 
 def whole(name: str, value: object, least: int = 1, most: float = math.inf) -> int:
@@ -53,7 +54,7 @@ def patience(early_stopping: object, usual: int, *, has_dev: bool) -> int | None
     return found
 
 
-def generator(random_state: Seed) -> np.random.Generator:
+def generator(random_state: Seed) -> "np.random.Generator":
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31 - 1)
     try:
