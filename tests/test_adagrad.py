@@ -11,8 +11,8 @@ from scipy.special import logsumexp
 from crfcore import CRF, Template, load
 from crfcore._kernels import float32 as kernels
 from crfcore.features.rows import Rows, SparseRows
-from crfcore.metrics import entity_f1_score
-from crfcore.models.crf import adagrad, course
+from crfcore.metrics import entity_f1_score, flat_accuracy_score
+from crfcore.models.crf import adagrad, course, study
 from crfcore.models.crf.dataset import Dataset
 from crfcore.models.labels import LabelEncoder
 from crfcore.models.states import States
@@ -140,11 +140,15 @@ def test_it_does_as_well_as_the_likelihood_where_labels_are_noisy(crf):
     assert f1(crf) > f1(CRF(algorithm="lbfgs").fit(X, y)) - 0.005
 
 
-def test_span_probabilities_are_calibrated(crf):
+def excess_confidence(crf):
     pairs = zip(crf.predict_spans(X_test), map(to_spans, y_test), strict=True)
     stated, is_right = np.array([(s.probability, s in gold) for spans, gold in pairs for s in spans]).T
     assert is_right.mean() < 0.9
-    assert stated.mean() == pytest.approx(is_right.mean(), abs=0.03)
+    return stated.mean() - is_right.mean()
+
+
+def test_span_probabilities_are_calibrated(crf):
+    assert abs(excess_confidence(crf)) < 0.03
 
 
 def test_only_the_users_labels_show(crf, tmp_path):
@@ -227,11 +231,51 @@ def test_passes_are_logged_and_limited():
 
 
 def test_a_full_table_keeps_the_features_that_it_has(crf, monkeypatch):
-    monkeypatch.setattr(adagrad, "CELLS_FOR_AN_ENTRY", 0)
-    monkeypatch.setattr(adagrad, "FEWEST_CELLS", 16 * 1000)
+    monkeypatch.setattr(study, "CELLS_FOR_AN_ENTRY", 0)
+    monkeypatch.setattr(study, "FEWEST_CELLS", 16 * 1000)
     small = CRF().fit(X, y)
     assert small.num_attributes_ <= 16 * 1000 // kernels.padded(9)
     assert f1(small) > f1(crf) - 0.03
+
+
+def test_one_long_sequence_with_weak_signals():
+    def genome(seed):
+        random = np.random.default_rng(seed)
+        regions = np.cumsum(random.random(40_000) < 0.005) % 2
+        is_strong = random.random(len(regions)) < np.where(regions, 0.65, 0.35)
+        bases = np.array(list("ATGC"))[2 * is_strong + random.integers(2, size=len(regions))]
+        return ["".join(bases)], [regions.tolist()]
+
+    X_new, y_new = genome(1)
+    default, exact = (CRF(algorithm=name).fit(*genome(0)).predict(X_new) for name in (None, "lbfgs"))
+    assert flat_accuracy_score(y_new, default) > flat_accuracy_score(y_new, exact) - 0.015
+
+
+def test_many_labels_that_start_equally_unlikely():
+    words = [
+        [f"w{number}" for number in np.random.default_rng(seed).integers(150, size=10)] for seed in range(99)
+    ]
+    assert CRF().fit(words, words).score(words, words) == 1
+
+
+def test_a_wild_rate_loses_no_paths(crf, monkeypatch):
+    monkeypatch.setattr(adagrad, "TUNING", course.Tuning(rate=3, wrong=15, passes=8))
+    assert f1(CRF().fit(X, y)) > f1(crf) - 0.1
+
+
+def test_a_cluster_comes_close(crf):
+    bag = pytest.importorskip("dask.bag").from_sequence(list(zip(X, y, strict=True)), npartitions=3)
+    cluster = pytest.importorskip("distributed")
+    from crfcore import distributed
+
+    with cluster.Client(processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None):
+        mixed = distributed.fit(CRF(warm_start=True, max_iterations=8), bag)
+        assert mixed._model.states == crf._model.states
+        assert f1(mixed) > f1(crf) - 0.015
+        assert abs(excess_confidence(mixed)) < 0.03
+        tiny = pytest.importorskip("dask.bag").from_sequence([(["on", "Monday"], ["O", "B-DAY"])] * 2)
+        assert f1(distributed.fit(mixed, tiny)) > f1(crf) - 0.15
+        assert mixed.predict_single(["on", "Monday"]) == ["O", "B-DAY"]
 
 
 @pytest.mark.parametrize("labels", [["O"], ["B-a"], ["x", "y"], ["B-a", "I-a", "O"], [3, 1, 2]])

@@ -133,7 +133,7 @@ def test_words_or_characters_is_decided_by_the_whole_bag(client):
     X[-1][0] = "1999"
     y = words(100)[1]
     crf = distributed.fit(
-        CRF(max_iterations=2), bag_of([*X[:-1], *[[]] * 99, X[-1]], [*y[:-1], *[[]] * 99, y[-1]])
+        CRF("lbfgs", max_iterations=2), bag_of([*X[:-1], *[[]] * 99, X[-1]], [*y[:-1], *[[]] * 99, y[-1]])
     )
     assert set(crf.attributes_) == set(CRF("lbfgs", max_iterations=2).fit(X, y).attributes_)
     assert len(crf.predict_single("123")) == 3

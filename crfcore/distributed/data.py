@@ -5,16 +5,18 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from crfcore._arrays import Bools, offsets_of, tally
+from crfcore._arrays import Bools, Ints, offsets_of, tally
 from crfcore._threads import Pool
 from crfcore.distributed import worker
 from crfcore.distributed.driver import Partitions, send
 from crfcore.distributed.likelihood import cluster_lbfgs
+from crfcore.distributed.study import ClusterStudy
 from crfcore.distributed.worker import PartCensus
 from crfcore.features.inputs import Tokens
 from crfcore.models.conventions import Conventions
 from crfcore.models.crf.parameters import Frequencies
 from crfcore.models.crf.recipe import Recipe
+from crfcore.models.crf.study import Study, Syllabus
 from crfcore.models.crf.training import Census, DataSource, Optimizer, Problem
 from crfcore.models.labels import training_labels
 from crfcore.models.tokens import learn_tokenizer
@@ -27,15 +29,22 @@ class ClusterData(DataSource):
         self.extractor = partitions.extractor
         self.labels = partitions.labels
         self.n_partial = sum(summary.n_partial for summary in partitions.summaries.values())
+        self._sample = partitions.sample()
+
+    def some_labels(self) -> tuple[Ints, Ints]:
+        _, rows = self._sample
+        return training_labels(rows, self.labels)[1].ids, offsets_of(map(len, rows))
+
+    def study(self, syllabus: Syllabus, random: np.random.Generator, pool: Pool) -> Study:
+        return ClusterStudy(self._partitions, syllabus, random)
 
     def conventions(self, recipe: Recipe) -> Conventions:
-        sequences, rows = self._partitions.sample()
+        sequences, _ = self._sample
         input = self.extractor.input
         tokenizer = learn_tokenizer(input, sequences, recipe.tokens) if isinstance(input, Tokens) else None
-        _, targets = training_labels(rows, self.labels)
-        offsets = offsets_of(map(len, rows))
+        ids, offsets = self.some_labels()
         conventions = Conventions.learn(
-            self.labels, targets.ids, offsets, recipe.scheme, tokenizer, constrain=self.extractor.is_built_in
+            self.labels, ids, offsets, recipe.scheme, tokenizer, constrain=self.extractor.is_built_in
         )
         if (scheme := conventions.scheme_for(recipe.scheme)) is not None:
             self._check_entities(scheme)

@@ -22,7 +22,7 @@ def fit(
     callback: Callback | None = None,
     client: Client | None = None,
 ) -> CRF:
-    """Train `crf` by L-BFGS on a bag of (sequence, labels) pairs, and return it.
+    """Train `crf` on a bag of (sequence, labels) pairs, and return it.
 
     The data stays on the workers of `client`, which is by default the current one. The development set and
     `callback` are as in `CRF.fit`, and stay in this process. If training fails, the previous model stays.

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crfcore._arrays import Bools, Floats, Ints, offsets_of
-from crfcore.lattice.batch import Batch, prepare
+from crfcore.lattice.batch import Batch, pad, prepare
 from crfcore.lattice.spans import SpanPosteriors
 from crfcore.models.crf.course import outside
 from crfcore.models.states import States
@@ -34,9 +34,24 @@ class Calibration(NamedTuple):
     scale: float = USUAL_SCALE
 
 
-class HeldOut:
-    """Sequences with each token's label id, or UNLABELLED, and its weight."""
+class Trial(NamedTuple):
+    """A model's lattices on sequences that it has not seen."""
 
+    emissions: Floats
+    transitions: Floats
+    offsets: Ints
+    gold: Ints  # each token's label id, or UNLABELLED
+    weights: Floats  # by token
+
+
+def calibrate(states: States, trial: Trial | None, *, biased: bool) -> Calibration:
+    if trial is None:
+        return Calibration()
+    held_out = HeldOut(states, trial.offsets, trial.gold, trial.weights)
+    return held_out.calibrate(pad(trial.emissions), trial.transitions.astype(np.float64), biased=biased)
+
+
+class HeldOut:
     def __init__(self, states: States, offsets: Ints, gold: Ints, weights: Floats) -> None:
         self._states = states
         self._offsets = offsets

@@ -22,18 +22,18 @@ class Tuning(NamedTuple):
     """Chosen on the development splits of thirteen tasks."""
 
     passes: int = 16
-    rate: float = 0.5  # at first; it falls in a straight line to 0
+    rate: float = 0.45  # at first; it falls in a straight line to 0
     damping: float = 3.0
     dropout: float = 0.2
-    dense_rate: float = 1.0  # times `rate`
+    dense_rate: float = 2.4  # times `rate`
     dense_dropout: float = 0.2
-    negligible: float = 0.05  # a token takes no step if its state lacks less than this of certainty
-    wrong: float = 1.5  # the cost of any wrong state
+    negligible: float = 0.08  # a token takes no step if its state lacks less than this of certainty
+    wrong: float = 2.0  # the cost of any wrong state
     missed: float = 3.0  # more, for each start or end of an entity that it lacks
-    spurious: float = 0.8  # and for each that it makes up
+    spurious: float = 1.2  # and for each that it makes up
     plain: float = 3.0  # the whole cost, where no label stands for "no entity"
-    same_type: float = 0.6  # how much of a state's gradient goes to the states of its type
-    same_edge: float = 0.5  # and to the states that likewise start, or likewise end, an entity
+    same_type: float = 0.7  # how much of a state's gradient goes to the states of its type
+    same_edge: float = 0.65  # and to the states that likewise start, or likewise end, an entity
 
 
 class Course(NamedTuple):
@@ -47,7 +47,7 @@ class Course(NamedTuple):
     allowed: Floats  # 0 or -inf
     costs: Floats
     sharing: Floats | None
-    prior: Floats  # added to the transitions from each state; then scores for starting, and for ending
+    prior: Floats
     keep: Bools  # a period of dropout
     dense_noise: Floats  # likewise, as factors, and then once more for a row's length
     damping: float
@@ -75,7 +75,7 @@ def make_course(
     tuning: Tuning,
     random: np.random.Generator,
 ) -> Course:
-    rows = data.rows
+    rows = data.rows._replace(sparse=data.rows.sparse.simplified())
     if rows.dense is not None:
         rows = rows._replace(dense=np.ascontiguousarray(rows.dense, np.float16))
     n_dense = 0 if rows.dense is None else rows.dense.shape[1]
@@ -93,7 +93,7 @@ def make_course(
         allowed=_padded(np.where(allowed, 0, -np.inf)),
         costs=_padded(np.vstack([costs, *open_costs])),
         sharing=None if sharing is None else _padded(sharing),
-        prior=_prior(states, scheme),
+        prior=_padded(prior(states, scheme), -np.inf),
         keep=random.random(NOISE_PERIOD) >= tuning.dropout,
         dense_noise=np.resize(dense_noise, NOISE_PERIOD + n_dense),
         damping=tuning.damping,
@@ -149,12 +149,13 @@ def _targets(targets: Targets, offsets: Ints, states: States) -> tuple[Ints, Boo
     return path, np.vstack(tables)
 
 
-def _prior(states: States, scheme: str | None) -> Floats:
-    prior = np.where(np.vstack([states.transitions, states.start, states.end]), 0, -np.inf)
+def prior(states: States, scheme: str | None) -> Floats:
+    """Scores to add to the transitions from each state; then a row for starting, and one for ending."""
+    scores = np.where(np.vstack([states.transitions, states.start, states.end]), 0, -np.inf)
     if scheme is not None:
         grammar = Grammar(states.names, scheme)
-        prior += ILL_FORMED * ~np.vstack([grammar.transitions, grammar.start, grammar.end])
-    return _padded(prior, -np.inf)
+        scores += ILL_FORMED * ~np.vstack([grammar.transitions, grammar.start, grammar.end])
+    return scores
 
 
 def _padded(matrix: Floats, filler: float = 0) -> Floats:

@@ -3,7 +3,9 @@
 from collections.abc import Iterable
 from typing import Self
 
-from crfcore._arrays import Bools, column_squares
+import numpy as np
+
+from crfcore._arrays import Bools, Ints, column_squares
 from crfcore._threads import Pool
 from crfcore.features.extractor import Extractor
 from crfcore.features.extractors import continued_extractor, informed, input_like, new_extractor
@@ -14,6 +16,7 @@ from crfcore.models.crf.online import online_trainer
 from crfcore.models.crf.parameters import count_features
 from crfcore.models.crf.quasi_newton import local_lbfgs
 from crfcore.models.crf.recipe import Recipe
+from crfcore.models.crf.study import LocalStudy, Study, Syllabus
 from crfcore.models.crf.training import Census, DataSource, Optimizer, Problem
 from crfcore.models.labelled import Labelled, Sequences
 from crfcore.models.labels import Label, training_labels
@@ -69,6 +72,12 @@ class LocalData(DataSource):
         )
         check_gold(ids, offsets, self.labels, conventions.scheme_for(recipe.scheme))
         return conventions
+
+    def some_labels(self) -> tuple[Ints, Ints]:
+        return self.dataset.targets.ids, self.dataset.rows.offsets
+
+    def study(self, syllabus: Syllabus, random: np.random.Generator, pool: Pool) -> Study:
+        return LocalStudy(self.dataset, len(self.extractor.names), syllabus, random, pool)
 
     def count(self, is_edge: Bools) -> Census:
         rows, targets, weights, _ = self.dataset

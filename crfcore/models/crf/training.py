@@ -8,18 +8,18 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from crfcore._arrays import Bools, Floats
+from crfcore._arrays import Bools, Floats, Ints
 from crfcore._threads import Pool
 from crfcore.features.extractor import Extractor
 from crfcore.models.checks import generator
 from crfcore.models.conventions import Conventions
-from crfcore.models.crf.adagrad import MOST_STATES, AdaGrad
-from crfcore.models.crf.dataset import Dataset
+from crfcore.models.crf import adagrad
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.parameters import Frequencies, Layout, Selection
 from crfcore.models.crf.recipe import Recipe
 from crfcore.models.crf.scoring import RowScorer
 from crfcore.models.crf.settings import Settings
+from crfcore.models.crf.study import Study, Syllabus
 from crfcore.models.development import DevelopmentSet, Holdout
 from crfcore.models.labels import Label
 from crfcore.models.log import Entry, TrainingLog
@@ -63,10 +63,14 @@ class DataSource(Protocol):
     extractor: Extractor
     labels: list[Label]
     n_partial: int  # tokens with no single label
-    dataset: Dataset | None = None  # if it is in this process
 
     def conventions(self, recipe: Recipe) -> Conventions:
         """It also checks the labels against the scheme."""
+
+    def some_labels(self) -> tuple[Ints, Ints]:
+        """The label ids and the offsets of all sequences, or of a sample."""
+
+    def study(self, syllabus: Syllabus, random: np.random.Generator, pool: Pool) -> Study: ...
 
     def count(self, is_edge: Bools) -> Census: ...
 
@@ -112,14 +116,15 @@ def train(
 
 def _by_default(data: DataSource, recipe: Recipe, conventions: Conventions, pool: Pool) -> Run | None:
     """The recipe that aims at F1, if it applies."""
-    if recipe.sets_objective or not data.extractor.is_built_in or data.dataset is None:
+    if recipe.sets_objective or not data.extractor.is_built_in:
         return None
     scheme = conventions.scheme_for(recipe.scheme)
     states = States(data.labels, scheme or next(iter(conventions.schemes), None))
-    if len(states) > MOST_STATES:
+    if not adagrad.suits(states, *data.some_labels()):
         return None
-    random = generator(recipe.random_state)
-    learner = AdaGrad(data.dataset, data.extractor, states, scheme, recipe.max_passes, random, pool)
+    syllabus = Syllabus(states, scheme, adagrad.TUNING)
+    study = data.study(syllabus, generator(recipe.random_state), pool)
+    learner = adagrad.AdaGrad(study, data.extractor, syllabus, recipe.max_passes)
     if recipe.previous is not None:
         learner.resume(_finite(recipe.previous))
     n_weights = len(data.extractor.names) * len(states)
