@@ -52,7 +52,7 @@ def cpu_times(calls, repeats):
 
 
 def compare(title, peer, ours, n_tokens, agree):
-    (theirs, own), results = cpu_times([peer, ours], repeats=3)
+    (theirs, own), results = cpu_times([peer, ours], repeats=3 if "EM" in title else 9)
     assert agree(*results), title
     return [title, f"{n_tokens / own / 1e6:.2f}", f"{n_tokens / theirs / 1e6:.2f}", f"{theirs / own:.1f}x"]
 

@@ -8,6 +8,7 @@
 
 cdef enum:
     MOST_CONTENDERS = 256
+    PATIENCE = 8  # after about so many failures in a row, pruning is tried only once in so many steps
     SHORT_ROW = 40  # labels; up to here, the way back is quicker without a list of contenders
 
 
@@ -79,7 +80,8 @@ cdef void best_scores(
 ) noexcept nogil:
     cdef real* current[ROWS]
     cdef real* previous[ROWS]
-    cdef Py_ssize_t t, r, n, n_full, width = lattice.width
+    cdef Py_ssize_t t, r, n, n_full, credit = PATIENCE, width = lattice.width
+    cdef bint tries
     cdef const real* matrix
     cdef const real* emissions
     for r in range(group.size):
@@ -93,10 +95,14 @@ cdef void best_scores(
         return
     for t in range(1, group.length[0]):
         n, n_full = longer_than(group, t), 0
+        tries = credit > 0 or t % PATIENCE == 0
         for r in range(n):
             current[n_full] = delta + (group.row[r] + t) * width
             previous[n_full] = current[n_full] - width
-            if not pruned_step(current[n_full], previous[n_full], transitions):
+            if tries and pruned_step(current[n_full], previous[n_full], transitions):
+                credit = min(credit + 2, <Py_ssize_t>PATIENCE)
+            else:
+                credit = max(credit - 1, 0)
                 n_full += 1
         if n_full:
             matrix = transitions.scores + kind_at(lattice, group.start[0] + t) * transitions.size

@@ -20,7 +20,6 @@ from crfcore.models.hmm.poisson import Poisson
 from crfcore.models.labelled import Sequences
 from crfcore.models.labels import Label
 
-CHUNK_CELLS = 2**18  # tokens times states; scoring is so cheap that small chunks would be mostly overhead
 SAVED_AS: dict[str, type[Emissions]] = {
     "categorical": Categorical,
     "columns": CategoricalColumns,
@@ -41,7 +40,6 @@ class HMMModel(Model):
         self.chain = chain
         self.emissions = emissions
         self._exact = exact
-        self.chunk_tokens = max(self.chunk_tokens, CHUNK_CELLS // max(16, len(labels)))
 
     def scores(self, sequences: list[Any], first: int) -> Scores:
         return self.emissions.scores(sequences, first, exact=self._exact)
