@@ -75,6 +75,8 @@ def test_every_truncation_and_changed_byte_is_refused():
         {"labels": ["x", "x"]},
         {"labels": ["x"]},
         {"params": {"template": 2**31}},
+        {"params": {"phrases": "some/other.file"}},
+        {"params": {"phrases": {"a": 1}}},
         {"model": {**MODEL, "vectors": {"v": 2**31}}},
         {"arrays": {"weights": np.zeros(3)}},
         {"arrays": {"weights": np.full(4, np.nan)}},

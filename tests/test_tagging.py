@@ -13,8 +13,10 @@ import pytest
 import crfcore
 from crfcore import CRF, HMM, Entity, Tagger, Template
 from crfcore.io import read_conll, read_segmented
+from crfcore.lattice.batch import Batch, pad, prepare
+from crfcore.lattice.spans import SpanPosteriors
 from crfcore.models import tagging
-from crfcore.schemes import Span, from_spans, to_spans
+from crfcore.schemes import Grammar, Span, from_spans, to_spans
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SENTENCES = [
@@ -230,6 +232,19 @@ def test_the_rest_of_a_sentence_is_conditioned_on_a_phrase(scheme, params, phras
         entities = model.set_params(phrases={phrase: "Q"}).tag("abcd", threshold=threshold)
         assert given in [entity[:3] for entity in entities]
         assert [e.probability for e in entities] == pytest.approx([exact[e[:3]] for e in entities], abs=1e-9)
+
+
+def test_span_probabilities_survive_scores_that_need_log_space():
+    rng = np.random.default_rng(0)
+    grammar = Grammar(["O", "B-P", "I-P", "B-Q", "I-Q"])
+    emissions, transitions = rng.normal(size=(9, 5)), rng.normal(size=(5, 5))
+    found = []
+    for shift in (np.zeros(5), np.array([0, 0, 900, 0, -900])):  # moved from emissions to transitions
+        moved = np.vstack([emissions[:1], emissions[1:] - shift])
+        batch = Batch(pad(moved), np.array([0, 9], np.int64), prepare(transitions + shift))
+        found.append(np.array(SpanPosteriors(batch, grammar.types, grammar.joins).reaching(0.01)))
+    assert found[0].shape[1] > 20
+    np.testing.assert_allclose(found[1], found[0], atol=1e-9)
 
 
 def matches(text, phrases):

@@ -88,6 +88,7 @@ def test_tokens_of_training_are_kept_whole():
         ("l' eau d' ici , qu' il a", "l’homme qu'elle d'Anne", "l’ homme qu' elle d' Anne"),
         ("$5 or 10% , $7 or 20% , wow !!! ok !!", "$30, 4%!!!!", "$30 , 4% !!!!"),
         ("$ 5 or 10 % , @ home , # 1", "$30, 4% @work #2", "$ 30 , 4 % @ work # 2"),
+        ("in the U.S. , not the U.K .", "U.S.A. or U.S.", "U.S.A. or U.S ."),
         ("at 5 pm , 6 pm , 7 pm , on 1st", "9pm 22nd", "9 pm 22nd"),
         ("in 10 000 homes", "ＩＢＭ，\ufeffx.org 👨‍👩‍👧🇩🇪🇫🇷", "ＩＢＭ ， x . org 👨‍👩‍👧 🇩🇪 🇫🇷"),
         ("вот он , नमस्ते दुनिया ।", "«кто-то» हिन्दी।", "« кто-то » हिन्दी ।"),

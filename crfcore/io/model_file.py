@@ -130,7 +130,11 @@ def _parse(data: bytes, version: int, header_size: int) -> SavedModel:
     model = model_class(header["kind"]).from_state(labels, header["model"], arrays)
     conventions = Conventions.from_state(header["conventions"])
     model = model.following(conventions, header["scheme"] or OPEN)
-    return SavedModel(model, dict(header["params"]), TrainingLog.from_json(header["log"]))
+    params = dict(header["params"])
+    phrases = params.get("phrases")
+    if phrases is not None and not all(isinstance(name, str) for name in phrases.values()):  # never a path
+        raise ValueError("a phrase's type is not a string")
+    return SavedModel(model, params, TrainingLog.from_json(header["log"]))
 
 
 def write_model(path: str | os.PathLike[str], saved: SavedModel) -> None:

@@ -13,8 +13,10 @@ class SpanPosteriors:
     """Label j has the type label_types[j], or -1, and continues label i's entity where joins[i, j]."""
 
     def __init__(self, batch: Batch, label_types: Ints, joins: Bools) -> None:
-        marginals = kernels.empty(*batch.emissions.shape)
-        alpha = kernels.empty(*batch.emissions.shape)
+        n_tokens, width = batch.emissions.shape
+        # As one block, malloc keeps them for the next call. As two, glibc gives them back, to fault in again.
+        both = kernels.empty(2 * n_tokens, width)
+        marginals, alpha = both[:n_tokens], both[n_tokens:]
         self.log_z = batch.forward_backward(None, marginals, None, alpha)
         is_first = np.zeros(len(marginals) + 1, np.uint8)
         is_first[batch.offsets] = 1

@@ -22,7 +22,7 @@ from crfcore.schemes.detection import marks_entities
 from crfcore.text import Phrases, Split, Tokenizer
 
 T = TypeVar("T")
-DECODED_BLOCK = 1 << 12  # characters, so that all that is made of them stays in the cache
+DECODED_BLOCK = 1 << 14  # characters, so that all that is made of them stays in the cache
 BLOCK = 1 << 20  # characters that are split at a time, unless one text has more
 
 
@@ -202,7 +202,7 @@ class TextModel:
 
 def _tokenizer_of(model: Model, tokens: str | None) -> Tokenizer:
     tokenizer = model.tokenizer
-    if tokenizer is None:
+    if tokenizer is None or not isinstance(model.input, Tokens) or model.input.n_columns:
         raise model.input.refusal("raw text needs a model that was trained on plain tokens")
     if tokens is None:
         return tokenizer

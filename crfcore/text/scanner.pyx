@@ -213,8 +213,10 @@ cdef class Scanner:
             while end < line.stop and classes_of(codes[end]) & MARK:
                 end += 1
         else:
-            end = self.pattern_end(line, start)
-            kept[0] = end > 0
+            end = bare_word_end(line, start)
+            if not end:
+                end = self.pattern_end(line, start)
+                kept[0] = end > 0
             end = end or self.word_end(line, start) or self.signs_end(line, start)
         if whole_end >= end:
             kept[0] = True
@@ -255,13 +257,7 @@ cdef class Scanner:
         return max(end, start + 1)
 
     cdef Py_ssize_t pattern_end(self, const Line* line, Py_ssize_t start) noexcept nogil:
-        cdef const uint32_t* codes = line.codes
-        cdef Py_ssize_t end = start
-        while end < line.stop and is_ascii_letter(codes[end]):
-            end += 1
-        if end == line.stop or is_space(codes[end]):  # the common case
-            return 0
-        end = url_end(line, start) if self.urls else 0
+        cdef Py_ssize_t end = url_end(line, start) if self.urls else 0
         if not end and self.emails:
             end = email_end(line, start)
         if not end and self.acronyms:
@@ -388,6 +384,14 @@ cdef bint lacks_spaces(const Line* line, Py_ssize_t start) noexcept nogil:
             n_unspaced += 1
             n_spaces += is_space(line.codes[i + 1])
     return 4 * n_spaces < n_unspaced or n_spaces == 0
+
+
+cdef inline Py_ssize_t bare_word_end(const Line* line, Py_ssize_t start) noexcept nogil:
+    # The common case, which no rule cuts or carries on: ASCII letters and then a space.
+    cdef Py_ssize_t end = start
+    while end < line.stop and is_ascii_letter(line.codes[end]):
+        end += 1
+    return end if end == line.stop or line.codes[end] == 32 else 0
 
 
 cdef Py_ssize_t text_end(const Line* line, Py_ssize_t start, const char* text) noexcept nogil:
