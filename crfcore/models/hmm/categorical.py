@@ -76,7 +76,7 @@ class Categorical(Emissions):
         symbols, places = renumber(tokens, n_rows)
         return Sums(sum_rows(marginals, places, len(symbols)), symbols)
 
-    def sample(self, states: Ints, uniforms: Floats, random: np.random.Generator) -> Ints:
+    def sample(self, states: Ints, uniforms: Floats, random: "np.random.Generator") -> Ints:
         known = self.probabilities[:, :-1]
         if not known.any(axis=1).all():
             raise ValueError("cannot sample: a state emits no known symbol")

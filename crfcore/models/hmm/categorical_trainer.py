@@ -114,7 +114,7 @@ class CategoricalTrainer(EmissionTrainer[Categorical]):
         probabilities = normalised(self._labelled + self._smoothing * self._pseudo_counts, even)
         return self._with_forms(probabilities, self._labelled_guesses)
 
-    def starts(self, random: np.random.Generator) -> Iterator[Categorical]:
+    def starts(self, random: "np.random.Generator") -> Iterator[Categorical]:
         """States that start alike stay alike, so those with no labels are shaken."""
         if self._previous is not None:
             yield self._continued(self._previous)

@@ -37,7 +37,7 @@ class Members(NamedTuple):
         return means.reshape(n_states, n_mix, -1)
 
 
-def divide(tokens: Floats, data: HMMData, n_mix: int, number: int, random: np.random.Generator) -> Members:
+def divide(tokens: Floats, data: HMMData, n_mix: int, number: int, random: "np.random.Generator") -> Members:
     """The division for the start that has this number."""
     n_states = len(data.labels)
     attempts = 1 if number else ATTEMPTS
@@ -63,7 +63,7 @@ def divide(tokens: Floats, data: HMMData, n_mix: int, number: int, random: np.ra
 
 
 def _by_succession(
-    tokens: Floats, chosen: Ints, n_states: int, n_mix: int, attempts: int, random: np.random.Generator
+    tokens: Floats, chosen: Ints, n_states: int, n_mix: int, attempts: int, random: "np.random.Generator"
 ) -> Ints:
     """States for mixtures. A state's components may lie far apart, but the same clusters follow them."""
     n_clusters = n_states * n_mix
@@ -75,7 +75,7 @@ def _by_succession(
     return k_means(profiles, profiles[:0], n_states, attempts, random)[clusters]
 
 
-def _labelled_sample(data: HMMData, size: int, random: np.random.Generator) -> tuple[Ints, Ints]:
+def _labelled_sample(data: HMMData, size: int, random: "np.random.Generator") -> tuple[Ints, Ints]:
     """Up to `size` tokens for each label. A label that no token has alone takes those whose sets hold it."""
     ids, choices = data.targets
     single = np.flatnonzero(ids != UNLABELLED)
@@ -106,7 +106,7 @@ def group_means(points: Floats, groups: Ints, fallback: Floats) -> Floats:
 
 
 def k_means(
-    points: Floats, pinned: Floats, n_clusters: int, attempts: int, random: np.random.Generator
+    points: Floats, pinned: Floats, n_clusters: int, attempts: int, random: "np.random.Generator"
 ) -> Ints:
     """Each point's cluster in the best of some runs of Lloyd's algorithm. The first centres are `pinned`."""
     best, least = np.zeros(len(points), np.int64), np.inf
@@ -125,7 +125,7 @@ def k_means(
     return best
 
 
-def _seeds(points: Floats, pinned: Floats, n_clusters: int, random: np.random.Generator) -> Floats:
+def _seeds(points: Floats, pinned: Floats, n_clusters: int, random: "np.random.Generator") -> Floats:
     """Greedy k-means++: of a few points, drawn by their squared distance from the seeds, take the best."""
     seeds = list(pinned) or [np.nan_to_num(points[random.integers(len(points))])]
     nearest = _distances(points, np.array(seeds)).min(axis=1)

@@ -113,7 +113,7 @@ class CategoricalColumns(Emissions):
             rows.append(first_row + (np.arange(len(sums.values)) if sums.rows is ... else sums.rows))
         return Sums(np.vstack(values), np.concatenate(rows))
 
-    def sample(self, states: Ints, uniforms: Floats, random: np.random.Generator) -> Ints:
+    def sample(self, states: Ints, uniforms: Floats, random: "np.random.Generator") -> Ints:
         return np.column_stack([c.sample(states, random.random(len(states)), random) for c in self.columns])
 
     def values(self, tokens: Ints) -> list[tuple[Symbol, ...]]:
@@ -167,7 +167,7 @@ class ColumnsTrainer(EmissionTrainer[CategoricalColumns]):
     def counted(self) -> CategoricalColumns:
         return CategoricalColumns([trainer.counted() for trainer in self._trainers])
 
-    def starts(self, random: np.random.Generator) -> Iterator[CategoricalColumns]:
+    def starts(self, random: "np.random.Generator") -> Iterator[CategoricalColumns]:
         for columns in zip(*(trainer.starts(random) for trainer in self._trainers), strict=True):
             yield CategoricalColumns(list(columns))
 

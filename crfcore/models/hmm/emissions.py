@@ -57,7 +57,7 @@ class Emissions(Cached, ABC):
         """The sufficient statistics of tokens that belong to the states by these padded rows."""
 
     @abstractmethod
-    def sample(self, states: Ints, uniforms: Floats, random: np.random.Generator) -> np.ndarray:
+    def sample(self, states: Ints, uniforms: Floats, random: "np.random.Generator") -> np.ndarray:
         """A token from each state. `uniforms` has one random number for each, and `random` gives more."""
 
     def values(self, tokens: np.ndarray) -> Any:
@@ -94,7 +94,7 @@ class EmissionTrainer(ABC, Generic[E]):
         """The answer where every token has a label, unless even that takes passes."""
 
     @abstractmethod
-    def starts(self, random: np.random.Generator) -> Iterator[E]:
+    def starts(self, random: "np.random.Generator") -> Iterator[E]:
         """Any number of starting points; only one with a warm start."""
 
     def stickiness(self) -> float:

@@ -153,7 +153,7 @@ class Gaussians(NumericEmissions):
             statistics[..., 0], statistics[..., 1 : 1 + n], statistics[..., 1 + n : 1 + 2 * n], squares
         )
 
-    def sample(self, states: Ints, uniforms: Floats, random: np.random.Generator) -> Floats:
+    def sample(self, states: Ints, uniforms: Floats, random: "np.random.Generator") -> Floats:
         components = draw(self.weights, states, uniforms)
         noise = random.standard_normal((len(states), self.shape.n_columns))
         if not self.shape.has_matrices:

@@ -60,7 +60,7 @@ class HMMModel(Model):
     def n_parameters(self) -> int:
         return self.chain.n_parameters + self.emissions.n_parameters
 
-    def sample(self, lengths: Ints, random: np.random.Generator) -> tuple[list[Any], list[list[Label]]]:
+    def sample(self, lengths: Ints, random: "np.random.Generator") -> tuple[list[Any], list[list[Label]]]:
         """Sequences, and the states that emitted them."""
         offsets = offsets_of(lengths)
         uniforms = random.random((offsets[-1], 2))

@@ -46,7 +46,7 @@ class Poisson(NumericEmissions):
         moments = kernels.diagonal_moments(tokens, np.zeros_like(self._padded[0]), marginals)
         return Sums(moments[:2, :, : self.n_states].swapaxes(1, 2))
 
-    def sample(self, states: Ints, uniforms: Floats, random: np.random.Generator) -> Ints:
+    def sample(self, states: Ints, uniforms: Floats, random: "np.random.Generator") -> Ints:
         return random.poisson(self.rates[states])
 
     @property
@@ -90,7 +90,7 @@ class PoissonTrainer(NumericTrainer[Poisson]):
         overall = Poisson(self._overall.repeat(len(self._data.labels), axis=0))
         return self.maximise(overall, self._labelled_statistics(overall))
 
-    def starts(self, random: np.random.Generator) -> Iterator[Poisson]:
+    def starts(self, random: "np.random.Generator") -> Iterator[Poisson]:
         if self._previous is not None:
             yield self._previous
             return
