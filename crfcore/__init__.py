@@ -1,7 +1,8 @@
 """Fast sequence labelling: an HMM, a linear-chain CRF and a BiLSTM-CRF on one lattice."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from crfcore._lazy import lazy_names
 
 if TYPE_CHECKING:
     from crfcore.estimators.bilstm import BiLSTMCRF as BiLSTMCRF  # not in __all__: it needs torch
@@ -51,12 +52,7 @@ def backend() -> str:
     return BACKEND
 
 
-def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    if name in _SUBMODULES:
-        return import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = lazy_names(__name__, _HOMES | {name: name for name in _SUBMODULES})
 
 
 def __dir__() -> list[str]:
