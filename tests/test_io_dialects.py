@@ -353,3 +353,46 @@ def test_numbers_are_real_valued_features(with_words, capsys):
     assert io.read_csv("out.csv", label_column="predicted")[1] == expected
     with pytest.raises(ValueError, match=r"sequence 0, position 1 is \['a'\].*a number"):
         load("m").predict([[X[0][0], ["a"]]])
+
+
+def with_columns(path, order, names=None):
+    rows = [line.split(",") for line in Path(path).read_text(encoding="utf-8").split("\n")]
+    places = [rows[0].index(name) for name in order.split(",")]
+    lines = [",".join(row[place] for place in places) for row in rows]
+    return save("other.csv", "\n".join([names or lines[0], *lines[1:]]))
+
+
+@pytest.mark.parametrize(
+    ("with_words", "options"),
+    [(False, []), (True, []), (False, ["--model", "hmm"]), (False, ["--feature-columns", "y,x"])],
+)
+def test_a_model_finds_its_columns_by_name(with_words, options, capsys):
+    def output(*command):
+        capsys.readouterr()
+        assert main(command) == 0
+        return capsys.readouterr().out
+
+    def predictions(path):
+        return [line.split("\t")[-1] for line in output("tag", "m", path).splitlines()]
+
+    data, word = readings(0, with_words), ",word" * with_words
+    output("train", data, "-o", "m", *options)
+    other = with_columns(data, f"label,y,seq_id,x{word}")
+    assert output("eval", "m", other, "--json") == output("eval", "m", data, "--json")
+    assert predictions(with_columns(data, f"seq_id,y,x{word}")) == predictions(data)
+    renamed = with_columns(data, f"seq_id,y,x{word}", f"seq_id,b,a{word}")
+    assert main(["tag", "m", renamed]) == 1
+    assert "trained on the columns" in capsys.readouterr().err
+    chosen = "b,a" if "y,x" in options else "a,b"
+    assert output("tag", "m", renamed, "--feature-columns", chosen).split()[-1] == predictions(data)[-2]
+
+
+def test_json_values_may_follow_one_another():
+    records = [{"text": MIRA, "spans": SPANS}, {"text": "Mira", "spans": SPANS[:1]}]
+    for between, indent in [("\n", 2), ("", 2), (" ", None)]:
+        text = between.join(json.dumps(record, indent=indent) for record in records)
+        assert mentions(io.read_jsonl(save("a.json", text))) == [*BOTH, BOTH[0]]
+    with pytest.raises(ValueError, match="line 5: the offsets 0 to 9 are outside"):
+        io.read_jsonl(
+            save("a.json", '{\n"text": "a",\n"label": []\n}\n{\n"text": "b", "label": [[0, 9, "X"]]}')
+        )

@@ -245,3 +245,37 @@ def test_states_named_b_and_e_are_plain_labels(option):
     run(f"train a.conll -o n {option}")
     run("tag n a.txt -o out")
     assert content("out") == "A\tB\nK\tE\nA\tB\nK\tE\nD\tE\nA\tB\nV\tB\nL\tB\n\n"
+
+
+def test_convert_keeps_the_layout_of_words_with_tags():
+    text = "19980101-01-001-001/m  [苏州/ns  大学/n]nt  地{de5}/u\n\n你好/l  1/2/m\n"
+    save("a.txt", text)
+    run("convert a.txt b.txt")
+    assert content("b.txt") == text
+    save("a.txt", "[Ann|B-X Lee|I-X]np  Ann|O Ann|B-X\n")
+    run("convert a.txt b.txt --scheme BIOES")
+    assert content("b.txt") == "[Ann|B-X Lee|E-X]np  Ann|O Ann|S-X\n"
+
+
+def test_convert_keeps_the_work_of_annotators(capsys):
+    value = {"start": 0, "end": 3, "text": "Ann", "labels": ["PER"]}
+    result = [{"id": "a1", "from_name": "ner", "to_name": "body", "type": "labels", "value": value}]
+    work = [{"completed_by": 1, "result": result}, {"completed_by": 2, "lead_time": 3.5, "result": result}]
+    tasks = [
+        {"id": 1, "data": {"body": "Ann ran"}, "annotations": work},
+        {"id": 2, "data": {"body": "Not yet"}, "annotations": []},
+    ]
+    save("a.json", json.dumps(tasks))
+    for option in ("", "--to label-studio"):
+        run(f"convert a.json b.json {option}")
+        assert json.loads(content("b.json")) == tasks
+    assert "left out" not in capsys.readouterr().err
+    run("convert a.json b.jsonl")
+    record = json.loads(content("b.jsonl"))
+    assert record["tags"] == ["B-PER", "O"] and record["source_annotations"] == work
+
+    spans = [{"id": n, "label": "X", "start_offset": 0, "end_offset": 3 + 4 * n} for n in range(2)]
+    record = {"text": "Ann ran", "entities": spans, "relations": [{"from_id": 0, "to_id": 1, "type": "in"}]}
+    save("c.jsonl", json.dumps(record))
+    run("convert c.jsonl d.jsonl --to doccano")
+    assert json.loads(content("d.jsonl")) == record

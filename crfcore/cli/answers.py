@@ -44,7 +44,9 @@ def from_model(model_path: str, path: str, args: Namespace, *, for_page: bool, w
         raise ValueError(f"--threshold chooses entities, and {model_path} has plain labels")
 
     answers = Answers()
-    for corpus in [read_for(model.input, model.labels, path, args, model.tokenizer)]:
+    for corpus in [
+        read_for(model.input, model.labels, path, args, model.tokenizer, model.conventions.columns)
+    ]:
         answers.gold += corpus.y
         if with_tokens:
             answers.tokens += map(tokens_of, corpus.X)

@@ -60,8 +60,12 @@ def run(args: Namespace) -> None:
         say("leaving out bilstm and bilstm-crf, which need torch: pip install torch")
         names = ["hmm", "crf"]
     train = training.read_training(args.train, args)
-    test = read_for(input_of(train), labels_of(train), args.test, args)
-    dev = read_for(input_of(train), labels_of(train), args.dev, args) if args.dev else None
+    test = read_for(input_of(train), labels_of(train), args.test, args, names=train.input_names)
+    dev = (
+        read_for(input_of(train), labels_of(train), args.dev, args, names=train.input_names)
+        if args.dev
+        else None
+    )
     if input_of(train).name == "columns" and names != ["crf"]:
         say("only the CRF takes the features; --feature-columns none gives all models the same input")
     for name in names:  # so that what cannot work fails before the long wait

@@ -10,10 +10,11 @@ from crfcore.cli import arguments
 from crfcore.cli.data import input_of, read_labelled
 from crfcore.cli.retagging import change_scheme
 from crfcore.cli.streams import check_output
-from crfcore.io import json_writer, rewriting
+from crfcore.io import json_writer, label_studio, rewriting, tagged
 from crfcore.io.corpus import Corpus, texts_of, tokens_of
 from crfcore.io.formats import format_by_extension
 from crfcore.io.json_records import Record
+from crfcore.io.jsonl import holds
 from crfcore.io.segmented import is_segmentation, tags_of
 from crfcore.io.text import STANDARD_STREAM, write_text
 from crfcore.schemes import SCHEMES
@@ -48,8 +49,17 @@ def run(args: Namespace) -> None:
         raise ValueError("OUTPUT is given twice")
     output = args.target or args.output or STANDARD_STREAM
     check_output(output, args.data)
-    source, corpus = read_labelled(args.data, args)
+    with warnings.catch_warnings(record=True) as remarks:
+        source, corpus = read_labelled(args.data, args)
+    tool = _tool_of(corpus) if source == "jsonl" else None
     target = args.to or format_by_extension(output) or ("conll" if source == "brat" else source)
+    if tool == "label-studio" and target == "jsonl" and not (args.to or args.scheme or ".jsonl" in output):
+        target = tool
+    if target == tool:  # nothing changes, so even what tags cannot hold is kept
+        json_writer.write_records(output, corpus.all_records, tool)
+        return
+    for remark in remarks:
+        warnings.warn(remark.message, stacklevel=1)
     if target == "brat":
         raise ValueError("brat's files are only read; choose another format with --to")
     if (input_of(corpus).name == "attributes") != (target == "crfsuite"):
@@ -62,19 +72,34 @@ def run(args: Namespace) -> None:
     table = corpus.table
     if target in RECORDS:
         json_writer.write_records(output, _records(corpus, target), target)
-    elif (
-        table is not None
-        and target == source != "tagged"
-        and (args.feature_columns is None or source == "conllu")
-    ):
+    elif table is None or target != source or (args.feature_columns is not None and source != "conllu"):
+        _write_anew(output, corpus, target)
+    elif target == "tagged" and corpus.label_column == table.width - 2:
+        write_text(output, tagged.retagged(table, corpus.y), "utf-8")
+    elif target == "tagged":
+        _write_anew(output, corpus, target)
+    else:
         if corpus.label_column is not None:
             rewriting.relabelled(table, corpus.label_column, corpus.y)
         if target == "csv":
             write_text(output, [rewriting.as_csv(table)], "utf-8-sig")
         else:
             write_text(output, rewriting.as_columns(table), "utf-8")
-    else:
-        _write_anew(output, corpus, target)
+
+
+def _tool_of(corpus: Corpus) -> str | None:
+    """The tool that imports these records as they are."""
+    dialect, records = corpus.dialect, corpus.all_records
+    if not dialect.span_keys or dialect.ends != "exclusive" or corpus.records is None:
+        return None
+    if any(label_studio.is_task(record, corpus.label_key) for record in records):
+        return "label-studio"
+    wide = any(max(text, default="") > "\uffff" for text in corpus.texts or ())
+    if dialect.text_key != "text" or dialect.offsets == "tokens" or (wide and dialect.offsets != "utf-16"):
+        return None
+    if corpus.label_key == "entities" and dialect.span_keys[0] == "start_offset":
+        return "doccano"
+    return "doccano" if all(holds(record.get("label"), list) for record in records) else None
 
 
 def _records(corpus: Corpus, target: str) -> Iterator[Record]:
@@ -87,9 +112,15 @@ def _records(corpus: Corpus, target: str) -> Iterator[Record]:
         old, key = dict(corpus.records[number]), str(corpus.label_key)
         if texts is None and corpus.texts is None and key in old:
             yield old | {key: record["tags"]}
-        else:
-            old.pop(key.partition(".")[0], None)
-            yield json_writer.merged(old, record)
+            continue
+        for replaced in dict.fromkeys([key.partition(".")[0], "tokens" if texts is None else key]):
+            value = old.pop(replaced, None)
+            # Objects may say more than the new record does, such as who drew a span.
+            if holds(value, dict) and any(
+                each.keys() - set(corpus.dialect.span_keys or ()) for each in value
+            ):
+                old[f"source_{replaced}"] = value
+        yield json_writer.merged(old, record)
 
 
 def _write_anew(output: str, corpus: Corpus, target: str) -> None:

@@ -3,6 +3,7 @@
 import warnings
 from argparse import Namespace
 from collections import Counter
+from collections.abc import Sequence
 from itertools import chain
 from typing import Any
 
@@ -22,7 +23,7 @@ def read_labelled(path: str, args: Namespace, **overrides: Any) -> tuple[str, Co
     """Read a file, say what was taken from it, and return its format and content."""
     options = reading_options(args, **overrides)
     format, corpus = formats.read(path, args.format, options)
-    say(f"{name_of(path)}: {corpus.taken} ({corpus.dialect})")
+    say(f"{name_of(path)}: {corpus.taken} ({corpus.dialect.as_options()})")
     if options.tokens == "characters" and input_of(corpus).name in ("words", "columns"):
         split_into_characters(corpus, name_of(path))
         say(f"{name_of(path)}: the tokens were split into characters")
@@ -30,12 +31,19 @@ def read_labelled(path: str, args: Namespace, **overrides: Any) -> tuple[str, Co
 
 
 def read_for(
-    input: Input, labels: list[Any], path: str, args: Namespace, tokenizer: Tokenizer | None = None
+    input: Input,
+    labels: list[Any],
+    path: str,
+    args: Namespace,
+    tokenizer: Tokenizer | None = None,
+    names: Sequence[str] = (),
 ) -> Corpus:
-    """Labelled data for a model that has this input and these labels."""
+    """Labelled data for a model that has this input and these labels. `names` are those of its columns."""
     if input.name == "attributes" and args.format is None:
         args = Namespace(**vars(args) | {"format": "crfsuite"})
-    format, corpus = read_labelled(path, args, **options_for(input, labels, args.tokens, tokenizer))
+    format, corpus = read_labelled(
+        path, args, input_names=names, **options_for(input, labels, args.tokens, tokenizer)
+    )
     check_format(input, format)
     if input.name == "words" and input_of(corpus).name == "characters" and sum(map(len, corpus.X)) >= 100:
         warnings.warn(f"the model takes words, but {name_of(path)} has characters", stacklevel=1)

@@ -57,9 +57,10 @@ def run(args: Namespace) -> None:
     model = tagger._fitted()
     if model.input.name == "attributes":
         raise ValueError(f"{args.model} takes attributes, so there is no text to label")
+    names = model.conventions.columns
     wanted = options_for(model.input, model.labels, args.tokens, model.tokenizer)
     format, corpora = formats.scan(
-        args.data, args.format, arguments.reading_options(args, labelled=False, **wanted)
+        args.data, args.format, arguments.reading_options(args, labelled=False, input_names=names, **wanted)
     )
     check_format(model.input, format)
 
@@ -73,7 +74,7 @@ def run(args: Namespace) -> None:
     # The options describe DATA. These files are read by what they show of themselves.
     unaided = Namespace(format=None, tokens=args.tokens, encoding=args.encoding)
     for path in args.labelled:
-        labelled += read_for(model.input, model.labels, path, unaided, model.tokenizer).X
+        labelled += read_for(model.input, model.labels, path, unaided, model.tokenizer, names).X
 
     chosen = suggest(tagger, [candidate.sequence for candidate in pool], args.n, labelled=labelled)
     records = [_with_guesses(tagger, pool[index], args.to) for index in chosen]

@@ -74,7 +74,11 @@ def run(args: Namespace) -> None:
     # Longer n-best lists get smaller batches, so that their results fit in memory.
     block_bytes = args.nbest and max(1024, BLOCK_BYTES // args.nbest)
     options = arguments.reading_options(
-        args, labelled=False, block_bytes=block_bytes, **options_for(model.input, model.labels, args.tokens)
+        args,
+        labelled=False,
+        block_bytes=block_bytes,
+        input_names=model.conventions.columns,
+        **options_for(model.input, model.labels, args.tokens),
     )
     format, corpora = formats.scan(
         args.data, args.format or ("crfsuite" if kind == "attributes" else None), options

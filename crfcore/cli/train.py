@@ -92,7 +92,7 @@ def run(args: Namespace) -> None:
         change_scheme(corpus, scheme)
     dev = None
     if args.dev:
-        dev = read_for(input_of(corpus), labels_of(corpus), args.dev, args)
+        dev = read_for(input_of(corpus), labels_of(corpus), args.dev, args, names=corpus.input_names)
         if scheme and args.scheme:
             change_scheme(dev, scheme)
 
@@ -106,6 +106,8 @@ def run(args: Namespace) -> None:
     else:
         training.fit(estimator, corpus, dev, "training")
     seconds = time.perf_counter() - started
+    model = estimator._fitted()
+    model.conventions = model.conventions._replace(columns=corpus.input_names)
     estimator.save(args.output)
     passes = f" and {estimator.n_iter_} iterations" if estimator.n_iter_ and not args.tune else ""
     say(f"wrote {args.output} after {seconds:.1f} s{passes}")

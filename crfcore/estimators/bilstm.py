@@ -49,7 +49,7 @@ class BiLSTMCRF(KnowingLabeller[BiLSTMModel]):
         of a scheme, else token accuracy.
     device : str or torch.device
         Where the network, and an encoder, train and predict.
-    scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES", "none"}
+    scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES", "BIEO", "IOE", "IOE1", "none"}
         Predict only sequences that are well formed in it. None takes the one that the training labels follow.
     tokens : {"characters", "words", "whitespace"}
         How raw text is split. None learns that from the training tokens.

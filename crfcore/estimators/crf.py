@@ -66,7 +66,7 @@ class CRF(KnowingLabeller[CRFModel], CRFsuiteFileLabeller):
     early_stopping : bool or int
         Stop when the development score has not risen for 20 iterations, or for this many, and keep the best
         weights. The score is entity F1 if the labels are tags of a scheme, and token accuracy otherwise.
-    scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES", "none"}
+    scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES", "BIEO", "IOE", "IOE1", "none"}
         Predict only sequences that are well formed in it. None takes the one that the training labels follow,
         if the features are the built-in ones.
     tokens : {"characters", "words", "whitespace"}

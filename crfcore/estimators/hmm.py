@@ -66,7 +66,7 @@ class HMM(SequenceLabeller[HMMModel]):
         Random starts; the one that ends highest is kept.
     warm_start : bool
         Start Baum-Welch from the present parameters, once. Those that are 0 stay 0.
-    scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES", "none"}
+    scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES", "BIEO", "IOE", "IOE1", "none"}
         Predict only sequences that are well formed in it. None takes the one that the training labels follow.
     tokens : {"characters", "words", "whitespace"}
         How raw text is split. None learns that from the training tokens.

@@ -46,6 +46,8 @@ def select(table: Table, options: Options) -> Corpus:
         rows = zip(*columns, strict=True)
         items = list(rows if options.n_columns and not options.labelled else map(Row, rows))
     corpus = Corpus(table.grouped(items), [], list(map(table.line, table.offsets[:-1])), table=table)
+    if table.header:
+        corpus.input_names = tuple(table.header[index] for index in inputs)
     texts = [index for index in inputs if index not in numeric]
     roles = {"tokens": texts[:1], "features": texts[1:], "numbers": numeric}
     if options.labelled and options.label_column not in (None, NONE):
@@ -62,8 +64,13 @@ def select(table: Table, options: Options) -> Corpus:
 
 def find_named(header: Sequence[str] | None, names: Iterable[str]) -> int | None:
     """The column of the first of these names that the header has."""
-    have = [_plain(name) for name in header or ()]
-    return next((have.index(_plain(name)) for name in names if _plain(name) in have), None)
+    have = {_plain(name): index for index, name in reversed(list(enumerate(header or ())))}
+    for name in names if header else ():
+        if header and name in header:
+            return header.index(name)
+        if _plain(name) in have:
+            return have[_plain(name)]
+    return None
 
 
 def index_of(table: Table, column: Column) -> int:
@@ -72,7 +79,7 @@ def index_of(table: Table, column: Column) -> int:
         if index is None:
             have = f"has {', '.join(table.header)}" if table.header else "has no header, so give a number"
             raise ValueError(f"{table.name}: no column is named {column!r}; the file {have}")
-        return table.header.index(column) if table.header and column in table.header else index
+        return index
     if not -table.width <= column < table.width:
         raise ValueError(f"{table.name}: there is no {_ordinal(column)} column, only {table.width}")
     return column % table.width

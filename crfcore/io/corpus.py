@@ -30,10 +30,11 @@ class Options(Dialect):
     block_bytes: int | None = None
     #: Whether a table of nothing but numbers is taken to have no labels.
     labels_optional: bool = False
-    #: The model's labels, its number of input columns, and which of those hold numbers.
+    #: The model's labels, its number of input columns, which of those hold numbers, and their names.
     known_labels: Collection[str] = ()
     n_columns: int | None = None
     numeric_inputs: Collection[int] = ()
+    input_names: Sequence[str] = ()
     #: The model's way to split text, where it is not the plain one for `tokens`.
     tokenizer: Tokenizer | None = None
     #: A template counts the columns as CRF++ does, and takes them all as text.
@@ -54,8 +55,8 @@ class Corpus:
     y: Sequences = field(default_factory=list)
     #: The line on which each sequence starts.
     lines: list[int] = field(default_factory=list)
-    #: The dialect as options, and which columns or keys were taken, in words.
-    dialect: str = ""
+    #: The dialect that it was read by, and which columns or keys were taken, in words.
+    dialect: Dialect = field(default_factory=Dialect)
     taken: str = ""
     #: The running text of each sequence, where the file has it.
     texts: list[str] | None = None
@@ -64,8 +65,10 @@ class Corpus:
     #: All columns, where the file has columns.
     table: Table | None = None
     label_column: int | None = None
-    #: Each sequence's JSON record, and the key of its tags or spans.
+    input_names: tuple[str, ...] = ()
+    #: Each sequence's JSON record, those and the ones that were left out, and the key of the tags or spans.
     records: list[dict[str, Any]] | None = None
+    all_records: list[dict[str, Any]] = field(default_factory=list)
     label_key: str | None = None
     weights: list[float] | None = None
 

@@ -138,11 +138,10 @@ def _within(name: str, outer: Records, key: str) -> Records:
 
 
 def _checked(name: str, corpora: Iterator[tuple[Corpus, Options]], given: Options) -> Iterator[Corpus]:
-    """The first corpus also says which dialect it was read by, as the options that would name it."""
     for number, (corpus, options) in enumerate(corpora):
         if number == 0:
             check_segmentation(name, corpus, options)
-            corpus.dialect = options.as_options()
+        corpus.dialect = options
         if given.labelled:
             settle_labels(name, corpus, given, is_sample=number == 0)
         yield corpus

@@ -1,8 +1,8 @@
 """The records of a JSON or JSON Lines file, and the values in them."""
 
 import json
+import re
 from collections.abc import Iterator
-from itertools import chain
 from typing import Any
 
 from crfcore.io.corpus import Blocks, Options
@@ -11,29 +11,22 @@ from crfcore.io.text import RecordNumber, excerpt, fault, numbered_lines
 Record = dict[str, Any]
 Records = list[tuple[int, Record]]
 
+_VALUE = re.compile(r"[^\s\ufeff]")
+
 
 def batches(name: str, blocks: Blocks, options: Options) -> Iterator[Records]:
-    """The records of each block. A file whose first line is left open is one value, and is parsed whole."""
+    """The records of each block. A file whose first line leaves a value open is parsed whole."""
     blocks = iter(blocks)
     records: Records = []
     started = False
-    for block in blocks:
-        for number, line in numbered_lines(*block):
-            if not (line := line.lstrip("\ufeff").strip()):
-                continue
-            if (
-                not started
-                and line.count("[") + line.count("{") > line.count("]") + line.count("}")
-                and line[-1] in "[{,:"
-            ):
-                yield as_records(
-                    name,
-                    block[0],
-                    _parsed(name, block[0], "".join(text for _, text in chain([block], blocks))),
-                )
-                return
-            records += as_records(name, number, _parsed(name, number, line), len(records))
-            started = True
+    for first, text in blocks:
+        lines = [(number, line) for number, line in numbered_lines(first, text) if _VALUE.search(line)]
+        if lines and not started and _is_open(lines[0][1]):
+            lines = [(first, text + "".join(rest for _, rest in blocks))]
+        started = started or bool(lines)
+        for number, line in lines:
+            for start, value in _values(name, number, line):
+                records += as_records(name, start, value, len(records))
         if records and options.stream_limit:
             yield records
             records = []
@@ -77,17 +70,26 @@ def _is_pair(value: object) -> bool:
     return isinstance(value, list) and list(map(type, value)) == [str, dict]
 
 
-def _parsed(name: str, line: int, text: str) -> object:
-    try:
-        return _decode(text)
-    except json.JSONDecodeError as error:
-        raise fault(
-            name, line + error.lineno - 1, f"not valid JSON at column {error.colno}: {error.msg}"
-        ) from None
-    except (RecursionError, ValueError) as error:
-        raise fault(
-            name, line, "the JSON is nested too deeply" if isinstance(error, RecursionError) else str(error)
-        ) from None
+def _is_open(line: str) -> bool:
+    return line.rstrip().endswith(("[", "{", ",", ":")) or line.lstrip().startswith("[{")
+
+
+def _values(name: str, line: int, text: str) -> Iterator[tuple[int, object]]:
+    """The values that follow one another in a text, each with the line on which it starts."""
+    first, start, end = line, 0, 0
+    while following := _VALUE.search(text, end):
+        line += text.count("\n", start, following.start())
+        start = following.start()
+        try:
+            value, end = _decode(text, start)
+        except json.JSONDecodeError as error:
+            problem = f"not valid JSON at column {error.colno}: {error.msg}"
+            raise fault(name, first + error.lineno - 1, problem) from None
+        except RecursionError:
+            raise fault(name, line, "the JSON is nested too deeply") from None
+        except ValueError as error:
+            raise fault(name, line, str(error)) from None
+        yield line, value
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> Record:
@@ -99,4 +101,4 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> Record:
     return record
 
 
-_decode = json.JSONDecoder(object_pairs_hook=_without_repeats).decode
+_decode = json.JSONDecoder(object_pairs_hook=_without_repeats).raw_decode

@@ -31,6 +31,7 @@ def select(name: str, records: Records, options: Options) -> Corpus:
     )
     corpus.taken += "".join(f"; features from {key!r}" for key in options.feature_columns or ())
     corpus.taken += f"; labels from {options.label_column!r}"
+    corpus.all_records = [record for _, record in records]
     corpus.records, texts = [], []
     remarks = defaultdict(list)
     for number, record in records:

@@ -23,6 +23,8 @@ class Table:
     separator: str = "\t"
     #: The lines that are not rows, such as comments, by sequence: each after so many of its rows.
     notes: dict[int, list[tuple[int, str]]] = field(default_factory=dict)
+    #: Where a line is a whole sequence: each line as it was, by its number.
+    sources: dict[int, str] = field(default_factory=dict)
     cells: list[str] = field(default_factory=list)
     #: The row at which each sequence starts, then the number of rows in finished sequences.
     offsets: list[int] = field(default_factory=lambda: [0])

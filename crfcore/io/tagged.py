@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from crfcore.io.corpus import Blocks, Options
+from crfcore.io.corpus import Blocks, Options, Sequences
 from crfcore.io.table import Table, fill
 from crfcore.io.text import Block, excerpt, fault, numbered_lines
 from crfcore.schemes import from_spans
@@ -25,6 +25,7 @@ def tables(name: str, blocks: Blocks, options: Options) -> Iterator[Table]:
 
 def _add_block(table: Table, block: Block, skip: int) -> None:
     for number, line in numbered_lines(*block):
+        table.sources[number] = line
         items, compounds = _without_brackets(_NO_TEXT.sub("", line).split() if number > skip else [])
         for item, compound in zip(items, compounds, strict=True):
             row = item.rsplit(table.separator, table.width - 2)
@@ -34,6 +35,24 @@ def _add_block(table: Table, block: Block, skip: int) -> None:
                 )
             table.add([*row, compound], number)
         table.end_sequence()
+
+
+def retagged(table: Table, y: Sequences) -> Iterator[str]:
+    """The lines as they were read, with these tags."""
+    lines = dict(table.sources)
+    for first, tags in zip(table.offsets, y, strict=False):
+        number = table.line(first)
+        pieces, rest = [], lines[number]
+        for row, tag in enumerate(tags, first):
+            *word, old, _ = table.cells[row * table.width : (row + 1) * table.width]
+            before, item, after = rest.partition(table.separator.join([*word, old]))
+            if item:
+                pieces += [before, table.separator.join([*word, tag])]
+                rest = after
+            elif tag != old:
+                raise fault(table.name, number, f"the tag of {excerpt(word[0])} cannot be changed in place")
+        lines[number] = "".join(pieces) + rest
+    return (line + "\n" for line in lines.values())
 
 
 def _without_brackets(items: list[str]) -> tuple[list[str], list[str]]:

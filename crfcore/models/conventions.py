@@ -25,6 +25,8 @@ class Conventions(NamedTuple):
     usual_scheme: str | None = None
     #: For a model of plain tokens.
     tokenizer: Tokenizer | None = None
+    #: The names of the input columns, where the training file had a header.
+    columns: tuple[str, ...] = ()
 
     @classmethod
     def learn(
@@ -62,7 +64,12 @@ class Conventions(NamedTuple):
 
     def state(self) -> Values:
         tokenizer = None if self.tokenizer is None else self.tokenizer.state()
-        return {"schemes": list(self.schemes), "usual_scheme": self.usual_scheme, "tokenizer": tokenizer}
+        return {
+            "schemes": list(self.schemes),
+            "usual_scheme": self.usual_scheme,
+            "tokenizer": tokenizer,
+            "columns": list(self.columns),
+        }
 
     @classmethod
     def from_state(cls, values: Values) -> "Conventions":
@@ -71,6 +78,7 @@ class Conventions(NamedTuple):
             tuple(map(check_scheme, values["schemes"])),
             None if usual is None else check_scheme(usual),
             None if tokenizer is None else Tokenizer.from_state(tokenizer),
+            tuple(map(str, values.get("columns", ()))),
         )
 
 

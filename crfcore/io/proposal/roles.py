@@ -26,7 +26,9 @@ _PLACEHOLDERS = ("_", "-", "-X-")
 
 def propose_roles(table: Table, given: Options) -> Options:
     """Follow what is given, then the header, then the content."""
+    given = _as_in_training(table, given)
     token = _column(table, given.token_column, TOKEN_NAMES)
+    features = [index_of(table, column) for column in given.feature_columns or ()]
     skipped = {_column(table, given.sentence_column, ()), find_named(table.header, DOCUMENT_NAMES)}
     skipped |= {find_named(table.header, [name]) for name in ("time", "timestamp", "date") if token is None}
     usable = [i for i in range(table.width) if i not in skipped and any(table.column(i, _SAMPLE_ROWS))]
@@ -35,7 +37,14 @@ def propose_roles(table: Table, given: Options) -> Options:
     numbered = len(usable) > 1 + given.labelled and usable[0] != token and _counts_rows(table, usable[0])
     free = usable[numbered:]
     kinds = [kind_of(table.column(index, _SAMPLE_ROWS // 5)) for index in range(table.width)]
-    label = _label(table, [index for index in free if index != token], token is None, kinds, given)
+    if token is None and features and (kinds[free[0]] is float or free[0] in features):
+        token = features.pop(0)  # among numbers, there is no token beside the features
+        given = replace(given, feature_columns=features)
+        has_token = False
+    else:
+        has_token = token is not None and not given.numeric_inputs
+    others = [index for index in free if index != token and index not in features]
+    label = _label(table, others, token is None, kinds, given)
     if label is not None and label == token:
         raise ValueError(f"{table.name}: {describe(table, label)} cannot be both tokens and labels")
     if not set(free) - {label} and token is None:
@@ -50,11 +59,39 @@ def propose_roles(table: Table, given: Options) -> Options:
     if numeric is None and (given.n_columns is not None or given.for_template):
         numeric = [chosen[position] for position in given.numeric_inputs]
     elif numeric is None:  # whole numbers beside words are more often codes than amounts
-        measured = token is None and all(kinds[index] is not str for index in chosen)
+        measured = not has_token and all(kinds[index] is not str for index in chosen)
         measured &= len(chosen) > 1 or given.sentence_column == NONE
-        numeric = [index for index in chosen if measured or (kinds[index] is float and index != token)]
+        numeric = [
+            index
+            for index in chosen
+            if measured or (kinds[index] is float and (index != token or not has_token))
+        ]
     given = replace(given, token_column=chosen[0], feature_columns=chosen[1:], numeric_columns=numeric)
     return replace(given, label_column=NONE if label is None else label)
+
+
+def _as_in_training(table: Table, given: Options) -> Options:
+    """A model that knows the names of its input columns finds them in any order."""
+    names = given.input_names
+    if not names or not table.header:
+        return given
+    found = [find_named(table.header, [name]) for name in names]
+    if given.token_column is not None:
+        found[0] = index_of(table, given.token_column)
+    elif found[0] is None and 0 not in given.numeric_inputs:  # tokens go by many names
+        found[0] = find_named(table.header, TOKEN_NAMES)
+    features = [index for index in found[1:] if index is not None]
+    chosen = {index_of(table, column) for column in given.feature_columns or ()}
+    if given.feature_columns is not None and chosen | {found[0]} != set(found):
+        return given
+    if len(features) == len(names) - 1 and (found[0] is not None or 0 not in given.numeric_inputs):
+        return replace(given, token_column=found[0], feature_columns=features)
+    if "feature_1" in (*names, *table.header):  # a writer's name, which says nothing
+        return given
+    raise ValueError(
+        f"{table.name}: the model was trained on the columns {excerpt(list(names), 200)}, and the file has "
+        f"{excerpt(table.header, 200)}. Rename them, or give them in that order with --feature-columns"
+    )
 
 
 def _readings(
@@ -152,8 +189,10 @@ def _label(
     matches = best_matches(table, others, given.known_labels) if spare else []
     named = find_named(table.header, LABEL_NAMES + ["state", "class", "target"] * (float in kinds))
     if not given.labelled:
-        surplus = spare >= (given.n_columns or 1) or marks_entities(list(given.known_labels))
-        return matches[-1] if matches and surplus else named if spare >= (given.n_columns or 1) else None
+        surplus = spare + len(given.feature_columns or ()) >= (given.n_columns or 1)
+        if matches and (surplus or marks_entities(list(given.known_labels))):
+            return matches[-1]
+        return named if surplus else None
     if len(matches) == 1 or named is not None:
         return matches[0] if len(matches) == 1 else named
     if given.labels_optional and all(kinds[index] is not str for index in others):
