@@ -24,6 +24,11 @@ if TYPE_CHECKING:
 
 
 LEAST_PROBABILITY = 1e-6
+# The log-odds that a label is wrong. The figures are rounded from a logistic regression on planted errors.
+PRIOR = -3.5
+BY_MODEL = 0.35  # times the log of how much likelier the model finds the change
+BY_DATA = 1.0  # times the log of how much more often the text is labelled that way
+IF_REMOVED = -1.5  # models overlook entities far more often than people invent them
 
 
 class Opinion(NamedTuple):
@@ -138,8 +143,9 @@ def _finding(n: int, change: Change, opinion: Opinion, labels: list[Label]) -> F
     start, _, given, suggested, kind, elsewhere, n_alike = change
     for_change = opinion.log_probability(start, change.labels)
     for_given = opinion.log_probability(start, labels[start : start + len(change.labels)])
-    evidence = for_change - for_given + math.log((len(elsewhere) + 0.5) / (n_alike + 0.5))
-    score = 1 / (1 + math.exp(3 - evidence / 2))
+    log_odds = PRIOR + BY_MODEL * (for_change - for_given) + IF_REMOVED * (suggested is None)
+    log_odds += BY_DATA * math.log((len(elsewhere) + 0.5) / (n_alike + 0.5))
+    score = 1 / (1 + math.exp(-log_odds))
     shown = suggested or given
     assert shown is not None
     return Finding(
