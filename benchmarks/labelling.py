@@ -64,7 +64,7 @@ def shuffled(X, seed):
 def chosen_by_doubt(X, y, seed, jobs):
     chosen = filled(X, [], shuffled(X, seed), 2000)
     for n_tokens in range(3000, 10_001, 1000):
-        order = suggest(fit(X, y, chosen, jobs), X, 300, labelled=[X[n] for n in chosen])
+        order = suggest(fit(X, y, chosen, jobs), X, 500, labelled=[X[n] for n in chosen])
         chosen = filled(X, chosen, order, n_tokens)
     return chosen
 

@@ -38,14 +38,14 @@ class Chosen:
         counts = np.array(list(Counter(key for keys in sample for key in keys).values()))
         shares = counts / counts.sum()
         bits = float(-(shares * np.log2(shares)).sum())
-        self._run = min(max(2, round(RUN_BITS / max(bits, 1))), LONGEST_RUN)
+        self.run = min(max(2, round(RUN_BITS / max(bits, 1))), LONGEST_RUN)
         self._holders: dict[Keys, list[int]] = {}
         self._sizes: list[int] = []
 
     def add_if_new(self, keys: Keys) -> bool:
         """Add a sequence, unless it is nearly one that is here."""
         padded = ("", *keys, "")
-        runs = {padded[n : n + self._run] for n in range(max(1, len(padded) - self._run + 1))}
+        runs = {padded[n : n + self.run] for n in range(max(1, len(padded) - self.run + 1))}
         shared = Counter(chain.from_iterable(self._holders.get(run, ()) for run in runs))
         if any(2 * n >= LEAST_SHARE * (len(runs) + self._sizes[other]) for other, n in shared.items()):
             return False
