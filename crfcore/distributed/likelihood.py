@@ -112,13 +112,15 @@ class ClusterLikelihood:
                 total[: self.size] += gradient
         return sum(losses), total
 
-    def hessian_root(self, w: Floats) -> SparseRows:
+    def hessian_root(self, w: Floats, effort: int = 1) -> SparseRows:
         point = send(self.client, w)
 
-        def roots_of(terms: Sequence[Future]) -> list[SparseRows]:
-            return self.client.gather([self.client.submit(Term.hessian_root, term, point) for term in terms])
+        def roots_of(terms: Sequence[Future], n_rounds: int) -> list[SparseRows]:
+            return self.client.gather(
+                [self.client.submit(Term.hessian_root, term, point, n_rounds) for term in terms]
+            )
 
-        return joint_root(self.terms, self.n_terms, roots_of)
+        return joint_root(self.terms, self.n_terms, effort, roots_of)
 
     def _by_worker(self) -> dict[str | None, list[int]]:
         """The terms' numbers, by where they are now. Dask rebuilds those of a lost worker on the others."""

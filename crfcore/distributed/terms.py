@@ -61,8 +61,8 @@ class Term:
         loss, gradient = self.likelihood(self._own(w))
         return loss, gradient[: len(self.places)], self.likelihood.residuals.copy()
 
-    def hessian_root(self, w: Floats) -> SparseRows:
-        root = self.likelihood.hessian_root(self._own(w))
+    def hessian_root(self, w: Floats, effort: int) -> SparseRows:
+        root = self.likelihood.hessian_root(self._own(w), effort)
         return root._replace(ids=self.places[root.ids].astype(np.int32))
 
     def _own(self, w: Floats) -> Floats:

@@ -27,6 +27,7 @@ Sum = float64.Sum
 
 GROWTH = 2.5  # a first trial is at most this many times as long as the step before
 FINEST = 1e-3  # the least progress that float32 gradients show, as a share of the noise in the loss
+MOST_TRIALS_IN_FLOAT32 = 8  # a longer search is a sign of more noise than was expected
 FLOAT32_RANGE = 1e15  # the squares of numbers up to this size, and down to its inverse, are safe in float32
 FEWEST_PRECONDITIONED = 5  # iterations; fewer would not repay the preconditioner
 FIRST_RENEWAL = 100  # iterations; the preconditioner is made anew then, and each time that they have doubled
@@ -40,7 +41,7 @@ class LBFGS:
     """
 
     value: float  # F
-    _minimised: float  # F, less the objective's rounding
+    _course: list[float]  # F less the objective's rounding, since the latest start
     _norm: float
     _gradient_norm: float
     _reach: float
@@ -55,7 +56,6 @@ class LBFGS:
         self._resting: Floats | None = w  # the weights before and after the run
         self._preconditioner: Preconditioner | None = None
         self._next_renewal = n_plain
-        self._started_at = 0
         self._doubted_at = 0
 
     @property
@@ -69,14 +69,16 @@ class LBFGS:
 
     def __iter__(self) -> Iterator[dict[str, float]]:
         loss = self.objective.loss
-        x = self.objective.coordinates(self.w, None, doubt=True)
+        x = self.objective.coordinates(self.w, math.inf, doubt=False)
         self._resting = None
         self._start(x, 0)  # only now, so that it reuses the memory that the caller has freed
         del x
         progress = self._progress = Progress(self.settings, self.value, loss.total_weight / loss.n_terms)
         reason = self._reason_to_stop()
         while reason is None:
-            if self._is_renewal_due(progress.n_done) or self.objective.is_stale(self.value, self._age):
+            if self._is_renewal_due(progress.n_done) or self.objective.is_stale(
+                len(self._course) - 1, self._gain
+            ):
                 self._restart()
             outcome = self._step()
             if isinstance(outcome, str):
@@ -106,8 +108,9 @@ class LBFGS:
     # Stopping, and what to do instead
 
     @property
-    def _age(self) -> int:
-        return self._progress.n_done - self._started_at
+    def _gain(self) -> float:
+        """Of the last ten iterations, if there have been so many since the latest start."""
+        return self._course[-11] - self._course[-1] if len(self._course) > 10 else math.inf
 
     def _reason_to_stop(self) -> str | None:
         progress, settings = self._progress, self.settings
@@ -117,14 +120,14 @@ class LBFGS:
             return reason
         if progress.is_out_of_iterations:
             return "max_iterations"
-        patience = 10 if self.objective.has_walls else max(20, progress.n_done // 4)
-        if reason is not None and progress.n_done >= self._doubted_at + patience:
+        patience = max(20, progress.n_done // 4)
+        if reason is not None and self.objective.is_sharp and progress.n_done >= self._doubted_at + patience:
             self._doubt()
         return None
 
     def _is_near(self, share: float) -> bool:
         steepness = self.objective.steepness(self._vectors.slopes())
-        return self._progress.is_near(steepness, share)
+        return self.objective.is_sharp and self._progress.is_near(steepness, share)
 
     def _doubt(self) -> None:
         """Progress is slow, yet the optimum is not near: renew the preconditioner, or go without it."""
@@ -139,10 +142,10 @@ class LBFGS:
 
     def _step(self) -> Trial | str:
         """Take a step, by ever plainer means; or give the reason to take no more."""
-        has_doubted = False
+        n_doubts = 0
         while True:
-            self._n_trials = 0
             if self._is_precise_enough():
+                self._n_trials = 0
                 promise = self._aim()
                 if self._foresees_delta(promise):
                     return "delta"
@@ -155,14 +158,17 @@ class LBFGS:
                 pass
             elif self._preconditioner is not None:
                 self._preconditioner = None
-            elif self.objective.has_walls and not has_doubted:
-                has_doubted = True
+            elif self.objective.has_walls and n_doubts < (1 if self.objective.is_sharp else 20):
+                n_doubts += 1
             else:
                 return self._reason_for_stall()
-            self._restart(has_doubted)
+            self._restart(doubt=n_doubts > 0, stuck=n_doubts > 0)
 
     def _is_precise_enough(self) -> bool:
-        return not self._is_float32 or self.objective.noise < min(
+        if not self._is_float32:
+            return True
+        was_baffled = self._n_trials > MOST_TRIALS_IN_FLOAT32 and len(self._course) > 2
+        return not was_baffled and self.objective.noise < min(
             1e-6 * self.value, self._progress.fall(10) / FINEST
         )
 
@@ -176,7 +182,7 @@ class LBFGS:
         self._try(0)
         steepness = self.objective.steepness(self._vectors.slopes())
         curvature = max(self._progress.unit, self.settings.c2)
-        is_flat = steepness < 1e-5 * max(self._progress.unit, self.value) * curvature
+        is_flat = steepness.ordinary < 1e-5 * max(self._progress.unit, self.value) * curvature
         return "precision" if is_flat or self._progress.fall(3) < 1e-11 * self.value else "line_search"
 
     # Starting
@@ -185,23 +191,26 @@ class LBFGS:
         too_late = 0 < self.settings.max_iterations < n_done + FEWEST_PRECONDITIONED
         return self.objective.has_root and n_done >= self._next_renewal and not too_late
 
-    def _restart(self, doubt: bool = False) -> None:
-        self._start(self.objective.coordinates(self.w.copy(), self.value, doubt), self._progress.n_done)
+    def _restart(self, doubt: bool = False, stuck: bool = False) -> None:
+        x = self.objective.coordinates(self.w.copy(), 0 if stuck else self._gain, doubt)
+        self._start(x, self._progress.n_done)
 
     def _start(self, x: Floats, n_done: int) -> None:
         """Evaluate `x`, and begin with no history."""
         objective, settings = self.objective, self.settings
         vars(self).pop("_vectors", None)  # free the old ones first
         if self._is_renewal_due(n_done):
-            self._preconditioner = objective.preconditioner(x, active_only=n_done > 10)
+            self._preconditioner = objective.preconditioner(x, effort=max(1, n_done // 12))
             self._next_renewal = max(FIRST_RENEWAL, 2 * n_done)
+        elif self._preconditioner is not None:
+            self._preconditioner = objective.adapted(self._preconditioner)
         scale = objective.scale if self._preconditioner is None else self._preconditioner.scale
         if (
             self._is_float32
             and not 1 / FLOAT32_RANGE < scale.min(initial=1) <= scale.max(initial=1) < FLOAT32_RANGE
         ):
             objective.loss.use_float64()
-        self._started_at = n_done
+        self._course = []
         self._n_trials = 0
         self._history = History(settings.num_memories, self._preconditioner)
         self._vectors = kernels_for(objective.loss.dtype).QuasiNewtonVectors(
@@ -257,7 +266,7 @@ class LBFGS:
         # Where the loss is nearly linear, the model proposes a huge step, and the search would be long.
         length = math.sqrt(self._sums[Sum.STEP_SQUARES])
         size = min(self._reach / length if length else 1, 100 * self.value / promise)
-        start = Trial(0, self._minimised, -promise, 0)
+        start = Trial(0, self._course[-1], -promise, 0)
         first = self._try(size) if size < 1 else self._measure(1.0)
         if self.objective.has_walls:
             trial = wolfe(
@@ -293,15 +302,15 @@ class LBFGS:
             # A change that rounding could hide is known better from the slopes at both ends of the step,
             # by the trapezoid rule: v . s + y . s / 2.
             change = sums[Sum.CHANGE] + self._sums[Sum.PRODUCTS + 4 * history.spare] / 2
-            if max(abs(change), abs(value - self._minimised)) < 10 * self.objective.noise:
-                value = self._minimised + float(change)
+            if max(abs(change), abs(value - self._course[-1])) < 10 * self.objective.noise:
+                value = self._course[-1] + float(change)
         return Trial(size, value, sums[Sum.TRIAL_SLOPE], sums[Sum.CHANGE])
 
     def _accept(self, trial: Trial) -> None:
         history = self._history
         self._vectors.accept()
         history.update(self._sums[Sum.PRODUCTS :], self._vectors.gather(history.places, history.spare))
-        self._minimised = trial.value
+        self._course.append(trial.value)
         self.value = trial.value + self.objective.rounding
         self._norm = math.sqrt(self._sums[Sum.SQUARES])
         self._gradient_norm = math.sqrt(self._sums[Sum.GRADIENT_SQUARES])

@@ -8,7 +8,10 @@ from numpy.typing import DTypeLike
 
 from crfcore._arrays import Floats
 from crfcore.features.rows import SparseRows
-from crfcore.optimize.preconditioner import Preconditioner
+from crfcore.optimize.preconditioner import Preconditioner, Sample
+from crfcore.optimize.stopping import Steepness
+
+MOST_IN_ROOT = 64  # dense or whitened features; more would make a root of the Hessian too large
 
 
 class Loss(Protocol):
@@ -25,8 +28,8 @@ class Loss(Protocol):
 
     def use_float64(self) -> None: ...
 
-    def hessian_root(self, w: Floats) -> SparseRows:
-        """R, for which R'R is about the Hessian. Only where `has_root`."""
+    def hessian_root(self, w: Floats, effort: int = 1) -> SparseRows:
+        """R, for which R'R is about the Hessian, from `effort` times the usual sample. Only where `has_root`."""
 
 
 class Objective:
@@ -38,6 +41,7 @@ class Objective:
 
     has_walls = False  # whether the slope may leap along a line
     rounding = 0.0  # what F exceeds the function that is minimised by, at the latest x
+    is_sharp = True  # whether that is too small to matter
 
     def __init__(self, loss: Loss, units: Floats, scale: Floats, c1: float, c2: float) -> None:
         self.loss = loss
@@ -47,6 +51,7 @@ class Objective:
         self.c2 = c2
         self.size = len(scale)
         self.has_root = loss.has_root
+        self._kept: Sample | None = None
 
     @property
     def noise(self) -> float:
@@ -59,32 +64,46 @@ class Objective:
     def weights(self, x: Floats) -> Floats:
         return x[: self.size]
 
-    def coordinates(self, w: Floats, value: float | None, doubt: bool) -> Floats:
-        """x, in coordinates that suit w, where F has `value` if that is known.
+    def is_stale(self, age: int, gain: float) -> bool:
+        """Whether the latest x calls for new coordinates, `age` iterations after they were chosen.
 
-        `doubt` says that the optimiser is stuck at w.
+        `gain` is what the last few of those gained.
         """
-        return w
-
-    def is_stale(self, value: float, age: float) -> bool:
-        """Whether the latest x calls for new coordinates, `age` iterations after they were chosen."""
         return False
 
-    def steepness(self, slopes: Floats) -> float:
-        """The squared norm of the latest gradient, as it would be with ordinary values."""
-        return float(np.square(slopes[: self.size] * self.units[: self.size], dtype=np.float64).sum())
+    def coordinates(self, w: Floats, gain: float, doubt: bool) -> Floats:
+        """x, in coordinates that suit w. `doubt` says that the optimiser is stuck there."""
+        return w
 
-    def preconditioner(self, x: Floats, active_only: bool) -> Preconditioner | None:
-        """`active_only` leaves out the weights that c1 holds at 0."""
-        root, exact = self._roots(self.weights(x).astype(self.loss.dtype, copy=False))
-        if active_only and self.c1:
+    def steepness(self, slopes: Floats) -> Steepness:
+        """For the latest gradient."""
+        squares = np.square(slopes[: self.size], dtype=np.float64)
+        return Steepness(float(squares.sum()), float((squares * self.units[: self.size] ** 2).sum()))
+
+    def preconditioner(self, x: Floats, effort: int) -> Preconditioner | None:
+        """With an `effort` over 1, it takes about so many times as long, and knows which weights c1 holds at 0."""
+        root = self._sample(self.weights(x).astype(self.loss.dtype, copy=False), effort)
+        if effort > 1 and self.c1:
             root = root.select((root.ids >= self.size) | (x[root.ids] != 0))
         # Its size grows with the data, so that making it takes about as long as a few passes.
-        return Preconditioner.of(root, self.units, self.c2, math.isqrt(10 * self.loss.n_terms), exact)
+        size = math.isqrt(10 * self.loss.n_terms * min(effort, 4))
+        firmness = max(self.c2, 0.3 * self.c1)  # a step much longer than c1 suggests would cross 0
+        sample = Sample.of(root, self.units, firmness, size, self._exact_root())
+        if sample is not None and self.has_walls:
+            self._kept = sample
+        return sample and sample.preconditioner(self._exact_root())
 
-    def _roots(self, w: Floats) -> tuple[SparseRows, SparseRows | None]:
-        """Of the Hessian by x: the part that is a sample, and any part that is not."""
-        return self.loss.hessian_root(w), None
+    def adapted(self, preconditioner: Preconditioner) -> Preconditioner | None:
+        """The latest preconditioner, for new coordinates."""
+        return preconditioner if self._kept is None else self._kept.preconditioner(self._exact_root())
+
+    def _sample(self, w: Floats, effort: int) -> SparseRows:
+        """The part of a root of the Hessian by x that is sampled."""
+        return self.loss.hessian_root(w, effort)
+
+    def _exact_root(self) -> SparseRows | None:
+        """And any part that is not."""
+        return None
 
     def finish(self, w: Floats, value: float, allowance: float) -> tuple[Floats, float]:
         """The weights to keep, and F there, which may be higher by the `allowance`."""

@@ -30,46 +30,63 @@ class Preconditioner(NamedTuple):
     scale: Floats  # for each weight of the model; the matrix is for w / scale
     factor: "float32.Cholesky"
 
-    @classmethod
-    def of(
-        cls, root: SparseRows, scale: Floats, c2: float, size: int, exact: SparseRows | None = None
-    ) -> "Preconditioner | None":
-        """For at most `size` weights, where the Hessian is about root' root + exact' exact.
-
-        The rows of `root` are a sample, which may be thinned.
-        """
-        n_sampled = len(root.offsets) - 1
-        if exact is not None:
-            offsets = np.concatenate([root.offsets[:-1], root.offsets[-1] + exact.offsets])
-            root = SparseRows(offsets, np.append(root.ids, exact.ids), np.append(root.values, exact.values))
-        size = min(size, MOST_WEIGHTS)
-        values = root.values * scale[root.ids]
-        with np.errstate(over="ignore"):
-            diagonal = np.bincount(root.ids, values**2)
-        if not 0 < diagonal.max(initial=0) < np.inf:
-            return None
-        ranked = np.sort(diagonal[diagonal > 0])
-        largest_left = ranked[-size - 1] if len(ranked) > size else 0
-        places = np.flatnonzero(diagonal > largest_left)
-        tau = max(COUPLING * (largest_left + 2 * c2), diagonal.max() / STIFFEST)
-        columns = np.full(len(scale), -1, np.int32)
-        columns[places] = np.arange(len(places))
-        ids = columns[root.ids]
-        root = SparseRows(root.offsets, ids, values / np.sqrt(tau)).select(ids >= 0)
-        sizes = np.diff(root.offsets)
-        stride = 1 + int((sizes[:n_sampled] ** 2).sum()) // (2 * MOST_PRODUCTS * size**2)
-        if stride > 1:
-            factors = np.ones(len(sizes))
-            factors[:n_sampled] = (np.arange(n_sampled) % stride == 0) * np.sqrt(stride)
-            factors = np.repeat(factors, sizes)
-            root = root._replace(values=root.values * factors).select(factors > 0)
-        for kernels in (float32, float64) if len(places) > MOST_IN_FLOAT64 else (float64,):
-            factor = kernels.Cholesky(root.offsets, root.ids, root.values, len(places))
-            if factor.sound:
-                return cls(places.astype(np.int64), tau, scale, factor)
-        return None
-
     def correction(self, x: Floats) -> Floats:
         """(the matrix - I) times each row of x, which has a column for each place."""
         largest = float(np.abs(x).max(initial=0)) or 1.0
         return self.factor.solve(x / largest).astype(np.float64) * largest - x
+
+
+class Sample(NamedTuple):
+    """A root of H / tau, with a column for each place."""
+
+    root: SparseRows
+    places: Ints
+    tau: float
+    scale: Floats
+
+    @classmethod
+    def of(
+        cls, root: SparseRows, scale: Floats, c2: float, size: int, exact: SparseRows | None = None
+    ) -> "Sample | None":
+        """For at most `size` weights, where the Hessian is about root' root + exact' exact."""
+        size = min(size, MOST_WEIGHTS)
+        with np.errstate(over="ignore"):
+            diagonal = np.bincount(root.ids, (root.values * scale[root.ids]) ** 2, len(scale))
+            if exact is not None:
+                diagonal = diagonal + np.bincount(
+                    exact.ids, (exact.values * scale[exact.ids]) ** 2, len(scale)
+                )
+        if not 0 < diagonal.max(initial=0) < np.inf:
+            return None
+        ranked = np.sort(diagonal[diagonal > 0])
+        largest_left = ranked[-size - 1] if len(ranked) > size else 0
+        places = np.flatnonzero(diagonal > largest_left).astype(np.int64)
+        tau = max(COUPLING * (largest_left + 2 * c2), diagonal.max() / STIFFEST)
+        root = _at_places(root, places, scale, tau)
+        sizes = np.diff(root.offsets)
+        stride = 1 + int((sizes**2).sum()) // (2 * MOST_PRODUCTS * size**2)
+        if stride > 1:
+            root = root.select(np.repeat(np.arange(len(sizes)) % stride == 0, sizes))
+            root = root._replace(values=root.values * np.sqrt(stride))
+        return cls(root, places, tau, scale)
+
+    def preconditioner(self, exact: SparseRows | None = None) -> Preconditioner | None:
+        """None if not even float64 can factorise the matrix."""
+        offsets, ids, values = self.root
+        if exact is not None:
+            more = _at_places(exact, self.places, self.scale, self.tau)
+            offsets = np.concatenate([offsets[:-1], offsets[-1] + more.offsets])
+            ids, values = np.append(ids, more.ids), np.append(values, more.values)
+        for kernels in (float32, float64) if len(self.places) > MOST_IN_FLOAT64 else (float64,):
+            factor = kernels.Cholesky(offsets, ids, values, len(self.places))
+            if factor.sound:
+                return Preconditioner(self.places, self.tau, self.scale, factor)
+        return None
+
+
+def _at_places(root: SparseRows, places: Ints, scale: Floats, tau: float) -> SparseRows:
+    columns = np.full(len(scale), -1, np.int32)
+    columns[places] = np.arange(len(places))
+    ids = columns[root.ids]
+    root = root._replace(ids=ids).select(ids >= 0)
+    return root._replace(values=root.values * (scale[places] / np.sqrt(tau))[root.ids])

@@ -11,9 +11,7 @@ from typing import Any, NamedTuple
 
 SLACK = 9
 ORDINARY_C2 = 0.25  # where the terms of the loss have the weight 1
-HOPELESS = (
-    0.01  # as a share of what `delta` asks for: half a run that gains less shows that no more is to be had
-)
+HOPELESS = 0.1  # of what `delta` asks for: where a long stretch gains less, no more is to be had
 
 
 class Options(NamedTuple):
@@ -30,6 +28,13 @@ class Options(NamedTuple):
     @classmethod
     def among(cls, parameters: Mapping[str, Any]) -> "Options":
         return cls(*(parameters[name] for name in cls._fields))
+
+
+class Steepness(NamedTuple):
+    """The squared norm of a gradient."""
+
+    raw: float  # by the weights
+    ordinary: float  # as it would be if the features' values were ordinary
 
 
 class Progress:
@@ -71,17 +76,17 @@ class Progress:
         fall = max(10 * promise, self.fall(1))
         return promise > 0 and 0 < self.settings.period * fall < self.settings.delta * self.values[-1]
 
-    def is_near(self, steepness: float, share: float) -> bool:
-        """Whether F is within about SLACK times `share` of the optimum, given the gradient's squared norm."""
+    def is_near(self, steepness: Steepness, share: float) -> bool:
+        """Whether F is within about SLACK times `share` of the optimum."""
         value = self.values[-1]
         allowed = share * max(value, self.unit)
-        if value <= allowed or steepness <= 4 * self.settings.c2 * SLACK * allowed:
+        if value <= allowed or steepness.raw <= 4 * self.settings.c2 * SLACK * allowed:
             return True
         if (
-            steepness <= 1e-6 * self.unit * allowed * ORDINARY_C2 and self.n_done < 30
+            steepness.ordinary <= 1e-6 * self.unit * allowed * ORDINARY_C2 and self.n_done < 30
         ):  # too short a run to judge
             return True
-        if self.fall(max(self.n_done // 2, 100)) < HOPELESS * allowed:
+        if self.fall(max(self.n_done // 3, 50)) < HOPELESS * allowed:
             return True
-        is_flat = steepness <= 4 * ORDINARY_C2 * self.unit * SLACK * allowed
-        return is_flat and self.fall(max(self.n_done // 3, 10)) < 2 * allowed
+        is_flat = steepness.ordinary <= 4 * max(self.settings.c2, ORDINARY_C2 * self.unit) * SLACK * allowed
+        return is_flat and self.fall(max(self.n_done // 3, 10)) < 1.5 * allowed

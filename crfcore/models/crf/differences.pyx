@@ -28,11 +28,13 @@ cdef inline int put(Entries* out, int32_t index, double value) except -1 nogil:
 
 def differences(
     design, const int32_t[:, ::1] step_weights, const int64_t[::1] offsets, const int32_t[::1] ours,
-    const int32_t[::1] theirs, const double[::1] factors,
+    const int32_t[::1] theirs, const double[::1] factors, const double[:, :] dense=None,
+    const int64_t[:, ::1] dense_weights=None,
 ):
     """Sparse rows (offsets, weights' indices, values): one for each short run of tokens whose labels differ.
 
-    `step_weights` has each transition's index, or -1. `factors` go with the sequences.
+    `step_weights` has each transition's index, or -1. `factors` go with the sequences. `dense_weights` has
+    the index for each column of `dense` and each label.
     """
     cdef const int32_t[::1] indices = design.indices, cells = design.cells
     cdef const uint16_t[::1] uses = design.uses
@@ -65,6 +67,9 @@ def differences(
                         value = factors[s] if use_values is None else factors[s] * use_values[k]
                         put(&out, common[uses[k], ours[t]], value)
                         put(&out, common[uses[k], theirs[t]], -value)
+                    for k in range(0 if dense is None else dense.shape[1]):
+                        put(&out, dense_weights[k, ours[t]], factors[s] * dense[t, k])
+                        put(&out, dense_weights[k, theirs[t]], -factors[s] * dense[t, k])
                     while entry < cells.shape[0] and cells[entry] < (t + 1) * width:
                         label = cells[entry] - t * width
                         if label == ours[t] or label == theirs[t]:

@@ -15,6 +15,7 @@ from crfcore.models.crf.curvature import joint_root, shard_roots
 from crfcore.models.crf.dataset import Dataset
 from crfcore.models.crf.parameters import Layout
 from crfcore.models.crf.shard import Point, Shard
+from crfcore.optimize.objective import MOST_IN_ROOT
 
 SHARD_SCORES = 500_000  # about how many a shard has: its tables then stay near the core
 SMALLEST_SHARD = 2000  # tokens
@@ -39,7 +40,7 @@ class Likelihood:
         self.layout = layout
         self.pool = pool
         self.n_terms = n_tokens
-        self.has_root = not has_edges and rows.dense is None
+        self.has_root = not has_edges and (rows.dense is None or rows.dense.shape[1] <= MOST_IN_ROOT)
         weights = 1 if data.weights is None else data.weights
         total, squares = (weights * lengths).sum(), (weights**2 * lengths).sum()
         self.total_weight = float(total)
@@ -103,12 +104,15 @@ class Likelihood:
         n_rows = max(shard.states.n_rows for shard in self.shards)
         return self.kernels.empty(n_rows, self.shards[0].states.width)
 
-    def __call__(self, w: Floats) -> tuple[float, Floats]:
-        """The loss and its padded gradient, which the next call overwrites."""
+    def _point(self, w: Floats) -> Point:
         state, edge, steps = self.layout.split(w)
         transitions = WeightedSteps(self.layout.n_labels, self.layout.transitions, steps)
         dense = None if self.dense_places is None else pad(state[self.dense_places], self.dtype)
-        point = Point(state, edge, self.edge_places, transitions, dense)
+        return Point(state, edge, self.edge_places, transitions, dense)
+
+    def __call__(self, w: Floats) -> tuple[float, Floats]:
+        """The loss and its padded gradient, which the next call overwrites."""
+        point = self._point(w)
         self._total.fill(0)
         finished: dict[int, Floats] = {}
         n_added, lock = 0, Lock()
@@ -129,10 +133,16 @@ class Likelihood:
 
         return sum(self.pool.map(run, range(len(self.lanes)))), self._total
 
-    def hessian_root(self, w: Floats) -> SparseRows:
+    def hessian_root(self, w: Floats, effort: int = 1) -> SparseRows:
         """Only where `has_root`."""
         self._spare_gradients, self._spare_tables = [], []  # their memory serves for the sample
-        return joint_root(self.shards, self.n_terms, lambda shards: shard_roots(shards, w, self.pool))
+        point = self._point(w)
+        return joint_root(
+            self.shards,
+            self.n_terms,
+            effort,
+            lambda shards, n: shard_roots(shards, point, self.dense_places, n, self.pool),
+        )
 
     def _add_lane(self, lane: range, point: Point, gradient: Floats) -> float:
         table = _take(self._spare_tables, self._table)

@@ -66,7 +66,7 @@ class Shard:
         sparse = rows.sparse.simplified()
         self.design = Design(*compile_design(*sparse, *layout.state, kernels_for(dtype).padded(n_labels)))
         self._dense = rows.dense
-        self.levels_scores = False  # whether each row loses its maximum, so that huge scores round no sum
+        self.levels_scores = False  # whether each row loses its top score, so that huge scores round no sum
 
         self._edges: DesignMatrix | None = None
         self.kinds = None
@@ -100,19 +100,23 @@ class Shard:
             )
             self._weighted_gold_counts = Frequencies(self.gold_steps, self.gold_counts).at(layout.transitions)
 
+    def score(self, point: Point, table: Floats) -> Floats:
+        """The tokens' scores, which are the first rows of `table`."""
+        scores = table[: len(self.labels)]
+        self.states.score(point.state, table)
+        if self.dense is not None:
+            self.kernels.multiply_add(scores, self.dense.astype(table.dtype, copy=False), point.dense)
+        if self.levels_scores:
+            top = self.labels if self.allowed is None else scores[:, : self.layout.n_labels].argmax(1)
+            scores -= scores[np.arange(len(scores)), top, None]
+        return scores
+
     def add_gradient(
         self, point: Point, gradient: Floats, dense_gradient: Floats | None, table: Floats
     ) -> float:
         """Add this shard's gradient, and return its loss. `table` takes the scores, then their gradient."""
         state_gradient, edge_gradient, transition_gradient = self.layout.split(gradient)
-        dense = None if self.dense is None else self.dense.astype(table.dtype, copy=False)
-        scores = table[: len(self.labels)]
-        self.states.score(point.state, table)
-        if dense is not None:
-            self.kernels.multiply_add(scores, dense, point.dense)
-        if self.levels_scores:
-            scores -= scores[:, : self.layout.n_labels].max(1, keepdims=True)
-
+        scores = self.score(point, table)
         if self.expectation is not None:
             gold = self.kernels.gold_score(scores, self.labels, self.token_weights)
             log_z, counts, gold_step_scores = self.expectation(scores, point.transitions)
@@ -128,8 +132,8 @@ class Shard:
             transition_gradient += steps[self.layout.transitions]
 
         self.states.add_gradient(table, state_gradient)
-        if dense is not None:
-            self.kernels.multiply_add(dense_gradient, dense.T, scores)
+        if self.dense is not None:
+            self.kernels.multiply_add(dense_gradient, self.dense.astype(table.dtype, copy=False).T, scores)
         return loss
 
     def _total(self, log_z: Floats) -> float:
