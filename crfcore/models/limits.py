@@ -23,10 +23,12 @@ def check_lengths(offsets: Ints, n_labels: int) -> None:
 
 
 def check_steps(n_matrices: int, n_labels: int, offsets: Ints) -> None:
-    """For sequences that are scored together, which are so few that only the longest can be to blame."""
-    if n_matrices * n_labels**2 > MAX_STEP_SCORES:
+    """For sequences that are scored together. Beside the longest they have few tokens, which do not count."""
+    longest = int(np.diff(offsets).max(initial=0))
+    n_own = n_matrices - (int(offsets[-1]) - longest)
+    if n_own * n_labels**2 > MAX_STEP_SCORES:
         raise ValueError(
-            f"a sequence of {np.diff(offsets).max()} tokens has about {n_matrices} different sets of edge "
-            f"features, and with {n_labels} labels the limit is {MAX_STEP_SCORES // n_labels**2}: "
-            "split it, or use edge features with fewer values"
+            f"a sequence of {longest} tokens has about {n_own} different sets of edge features, and with "
+            f"{n_labels} labels the limit is {MAX_STEP_SCORES // n_labels**2}: split it, or use edge features "
+            "with fewer values"
         )

@@ -88,7 +88,9 @@ class Objective:
         # Its size grows with the data, so that making it takes about as long as a few passes.
         size = math.isqrt(10 * self.loss.n_terms * min(effort, 4))
         firmness = max(self.c2, 0.3 * self.c1)  # a step much longer than c1 suggests would cross 0
-        sample = Sample.of(root, self.units, firmness, size, self._exact_root())
+        sample = Sample.of(
+            root, self.units, firmness, size, self._exact_root(), bold=(x != 0) if effort > 1 else None
+        )
         if sample is not None and self.has_walls:
             self._kept = sample
         return sample and sample.preconditioner(self._exact_root())

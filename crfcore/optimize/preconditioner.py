@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crfcore._arrays import Floats, Ints
+from crfcore._arrays import Bools, Floats, Ints
 from crfcore._kernels import float32, float64
 from crfcore.features.rows import SparseRows
 
@@ -46,9 +46,18 @@ class Sample(NamedTuple):
 
     @classmethod
     def of(
-        cls, root: SparseRows, scale: Floats, c2: float, size: int, exact: SparseRows | None = None
+        cls,
+        root: SparseRows,
+        scale: Floats,
+        c2: float,
+        size: int,
+        exact: SparseRows | None = None,
+        bold: Bools | None = None,
     ) -> "Sample | None":
-        """For at most `size` weights, where the Hessian is about root' root + exact' exact."""
+        """For at most `size` weights, where the Hessian is about root' root + exact' exact.
+
+        The weights that `bold` marks get a larger scale where their own curvature is far below tau.
+        """
         size = min(size, MOST_WEIGHTS)
         with np.errstate(over="ignore"):
             diagonal = np.bincount(root.ids, (root.values * scale[root.ids]) ** 2, len(scale))
@@ -62,6 +71,12 @@ class Sample(NamedTuple):
         largest_left = ranked[-size - 1] if len(ranked) > size else 0
         places = np.flatnonzero(diagonal > largest_left).astype(np.int64)
         tau = max(COUPLING * (largest_left + 2 * c2), diagonal.max() / STIFFEST)
+        if bold is not None:
+            unseen = float(
+                np.median((root.values * scale[root.ids]) ** 2)
+            )  # the sample misses less curvature
+            boosts = np.sqrt(tau / (COUPLING * (diagonal + 2 * c2 + unseen))).clip(1)
+            scale = np.where(bold, scale * boosts, scale)
         root = _at_places(root, places, scale, tau)
         sizes = np.diff(root.offsets)
         stride = 1 + int((sizes**2).sum()) // (2 * MOST_PRODUCTS * size**2)
