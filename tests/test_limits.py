@@ -15,6 +15,7 @@ from crfcore import CRF, Template
 from crfcore._kernels import float64 as kernels
 from crfcore.features.rows import SparseRows
 from crfcore.features.sparse import number_rows
+from crfcore.models import limits
 from crfcore.models.base import Model
 from crfcore.models.crf.parameters import Frequencies
 
@@ -107,6 +108,26 @@ print(CRF().fit([[nested(100), {}]], ["ab"]).num_attributes_)
 print(fit(words(200_000, 6), 3).score([words(1_000_000, 6)], [words(1_000_000, 3)]))
 """
     assert run(CAPPED + code, tmp_path).split() == ["1", "1.0"]
+
+
+@needs_linux
+def test_cost_follows_the_data(tmp_path):
+    code = """
+x = sparse.csr_array(([1.0, 2.0], ([0, 1], [5, 2**24 - 1])), shape=(2, 2**24))
+crf = CRF(n_jobs=1).fit([x], [["a", "b"]])
+print(len(crf.attributes_), crf.predict_single(x))
+"""
+    assert run(CAPPED + code, tmp_path).split(maxsplit=1) == ["2", "['a', 'b']\n"]
+
+
+def test_the_limit_on_edge_features_is_for_each_sequence(monkeypatch):
+    monkeypatch.setattr(limits, "MAX_STEP_SCORES", 50 * 2**2)
+    X = [["a", "b"], ["c", "d"], [f"w{i}" for i in range(50)]]
+    y = [["p", "q"], ["p", "q"], ["p", "q"] * 25]
+    crf = CRF(template=Template("U:%x[0,0]\nB:%x[0,0]"), max_iterations=3).fit(X, y)
+    assert crf.predict(X).tolist() == y
+    with pytest.raises(ValueError, match="the limit is 50"):
+        crf.predict([X[0] + X[1] + X[2]])
 
 
 def test_the_memory_of_edge_features_does_not_grow_with_the_corpus():

@@ -10,12 +10,16 @@ from reference import toy
 from scipy import sparse
 from scipy.optimize import minimize
 
-from crfcore import CRF, lattice
+from crfcore import CRF, Template, lattice
 from crfcore.features.rows import SparseRows
 from crfcore.lattice.batch import Batch, kernels_for, pad, prepare
 from crfcore.optimize.preconditioner import Preconditioner, Sample
 
-CRFSUITES = {"c2": 1, "delta": 1e-5, "all_possible_transitions": False}
+DNA = Template(
+    "Ubias\nU00:%x[-2,0]\nU01:%x[-1,0]\nU02:%x[0,0]\nU03:%x[1,0]\nU04:%x[2,0]\nU05:%x[-2,0]/%x[-1,0]\n"
+    "U06:%x[-1,0]/%x[0,0]\nU07:%x[0,0]/%x[1,0]\nU08:%x[1,0]/%x[2,0]\nU09:%x[-1,0]/%x[1,0]\nU10:%shape[0,0]\n"
+    "U11:%shape[-1,0]/%shape[0,0]/%shape[1,0]\nU06:%x[-1,0]/%x[0,0]\nU07:%x[0,0]/%x[1,0]\nB\n"
+)
 
 
 @pytest.fixture
@@ -35,13 +39,13 @@ def test_random_problems_end_at_scipys_optimum(differential, seed):
 
 def test_few_features_and_long_runs():
     X, y, _ = hard_fits.dna()
-    assert CRF(**CRFSUITES).fit(X, y).objective_ == pytest.approx(8378.9, rel=2e-5)
+    assert CRF(template=DNA).fit(X, y).objective_ == pytest.approx(8378.9, rel=2e-5)
 
 
 def test_a_warm_start_on_few_features_goes_on_to_the_new_optimum():
-    X, y, _ = hard_fits.dna(40_000)
-    warm = CRF(**CRFSUITES | {"c2": 30}, warm_start=True).fit(X, y).set_params(c2=1).fit(X, y)
-    assert warm.objective_ == pytest.approx(CRF(**CRFSUITES).fit(X, y).objective_, rel=1e-4)
+    X, y, _ = hard_fits.dna(30_000)
+    warm = CRF(template=DNA, c2=30, warm_start=True).fit(X, y).set_params(c2=1).fit(X, y)
+    assert warm.objective_ == pytest.approx(CRF(template=DNA).fit(X, y).objective_, rel=1e-4)
 
 
 def logistic_optimum(columns, classes, basis, c1=0):
@@ -136,12 +140,13 @@ def test_a_preconditioner_that_misleads_costs_only_time(monkeypatch):
 
 def test_a_factor_that_float32_spoils_is_made_in_float64():
     random, size = np.random.default_rng(0), 300
-    values = np.repeat(1e3 * random.normal(size=20), size)
+    values = np.outer(1e4 * random.normal(size=20), 1 + random.random(size)).ravel()
     rows = SparseRows(np.arange(21) * size, np.tile(np.arange(size, dtype=np.int32), 20), values)
     assert not kernels_for(np.float32).Cholesky(*rows, size).sound
     made = Sample(rows, np.arange(size), 1, np.ones(size)).preconditioner()
     x = random.normal(size=(1, size))
-    assert made.correction(x) == pytest.approx(np.full((1, size), -x.mean()), abs=1e-4)
+    axis = values[:size] / np.linalg.norm(values[:size])
+    assert made.correction(x)[0] == pytest.approx(-(x[0] @ axis) * axis, abs=1e-4)
 
 
 def test_a_loose_delta_stops_early_at_about_its_accuracy():

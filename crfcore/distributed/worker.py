@@ -116,7 +116,9 @@ def read(
     )
     end = int(np.searchsorted(rows.offsets, n_sampled))
     sample = sequences[:end] if lengths else [], labelled.label_rows[:end]
-    return [Part(summary, extractor.names, Dataset(rows, targets, None, extractor.dense_ids), sample)]
+    return [
+        Part(summary, extractor.names, Dataset(rows, targets, None, extractor.dense_ids_in(rows)), sample)
+    ]
 
 
 def sample_of(parts: list[Part]) -> tuple[list[Any], list[Any]]:

@@ -37,6 +37,10 @@ class Extractor(Cached, ABC):
         """The attribute id of each dense column; -1 where the model has none."""
         return self.names.ids(self.dense_names())
 
+    def dense_ids_in(self, rows: Rows) -> Ints:
+        """`dense_ids`, if these rows have dense columns. A sparse matrix may have millions unused."""
+        return np.empty(0, np.int32) if rows.dense is None else self.dense_ids
+
     def roles(self, edge_features: Iterable[str] | None) -> tuple[Bools, Bools]:
         """Which attributes score states, and which score transitions."""
         if edge_features:

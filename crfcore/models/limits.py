@@ -29,6 +29,6 @@ def check_steps(n_matrices: int, n_labels: int, offsets: Ints) -> None:
     if n_own * n_labels**2 > MAX_STEP_SCORES:
         raise ValueError(
             f"a sequence of {longest} tokens has about {n_own} different sets of edge features, and with "
-            f"{n_labels} labels the limit is {MAX_STEP_SCORES // n_labels**2}: split it, or use edge features "
-            "with fewer values"
+            f"{n_labels} labels the limit is {MAX_STEP_SCORES // n_labels**2}: split it, or use edge "
+            "features with fewer values"
         )

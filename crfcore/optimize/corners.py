@@ -4,8 +4,8 @@ The corner of each |w| is rounded, and shifted by a multiplier m between -1 and 
 
     the largest, over u from -1 to 1, of u w - width (u - m)^2 / 2
 
-That is never over |w|. Each time the optimiser has settled, m becomes the best u, which draws the weights that
-are inside a corner to 0, and the corners may narrow. It ends when the rounding is too small to matter.
+That is never over |w|. Each time the optimiser has settled, m becomes the best u, which draws the weights
+that are inside a corner to 0, and the corners may narrow. It ends when the rounding is too small to matter.
 """
 
 import numpy as np
@@ -40,7 +40,7 @@ class Corners:
         return self.inside * self.c1 / self.widths
 
     def tighten(self, rounding: float) -> None:
-        """Call it when the optimiser has settled. Narrow corners slow it, so they stay while `rounding` falls."""
+        """Once the optimiser has settled. Narrow corners slow it, so they stay while `rounding` falls."""
         self.multipliers = self.signs
         if rounding > NARROWING * self._rounding:
             self.widths = NARROWING * self.widths

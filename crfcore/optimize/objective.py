@@ -29,7 +29,7 @@ class Loss(Protocol):
     def use_float64(self) -> None: ...
 
     def hessian_root(self, w: Floats, effort: int = 1) -> SparseRows:
-        """R, for which R'R is about the Hessian, from `effort` times the usual sample. Only where `has_root`."""
+        """Where `has_root`: R, for which R'R is about the Hessian, from `effort` times the usual sample."""
 
 
 class Objective:
@@ -81,7 +81,7 @@ class Objective:
         return Steepness(float(squares.sum()), float((squares * self.units[: self.size] ** 2).sum()))
 
     def preconditioner(self, x: Floats, effort: int) -> Preconditioner | None:
-        """With an `effort` over 1, it takes about so many times as long, and knows which weights c1 holds at 0."""
+        """With an `effort` over 1, it takes longer, and allows for the weights that are flat or held at 0."""
         root = self._sample(self.weights(x).astype(self.loss.dtype, copy=False), effort)
         if effort > 1 and self.c1:
             root = root.select((root.ids >= self.size) | (x[root.ids] != 0))

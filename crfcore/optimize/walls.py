@@ -1,9 +1,9 @@
 """The curvature that outliers add to a whitened problem.
 
-An outlier and a rival of its gold label make a wall: on one side their term is 0, and on the other it may rise
-a million times as fast as the rest. The force on the wall is the rival's probability, and its curvature is the
-force times the outlier's square. A step must slide along the walls that hold the weights back, and leave the
-others behind.
+An outlier and a rival of its gold label make a wall: on one side their term is 0, and on the other it may
+rise a million times as fast as the rest. The force on the wall is the rival's probability, and its curvature
+is the force times the outlier's square. A step must slide along the walls that hold the weights back, and
+leave the others behind.
 """
 
 from collections.abc import Callable, Sequence
@@ -32,7 +32,7 @@ def most_walls(size: int) -> int:
 
 
 class Walls:
-    """`residuals` gives the latest gradient by the outliers' scores. Other directions have about `curvature`."""
+    """`residuals` gives the latest gradient by the outliers' scores. `curvature` is the usual one."""
 
     def __init__(self, parts: Sequence[Part], residuals: Callable[[], Floats], curvature: float) -> None:
         self.parts = parts

@@ -191,7 +191,7 @@ class Whitened(Objective):
             return loss + penalty + self.c2 * float(np.square(own).sum()), gradient
 
     def steepness(self, slopes: Floats) -> Steepness:
-        """S hides the slope that leads away from a wall or out of a corner, so that is measured without it."""
+        """S hides the slope that leads away from a wall or out of a corner, so that is measured apart."""
         raw, ordinary = super().steepness(slopes)
         dampers = 1 / np.maximum(1, self.whitening.strides)  # whitening also enlarges small values
         ordinary += float(np.square(slopes[self.tail] * dampers).sum())

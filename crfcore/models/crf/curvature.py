@@ -30,7 +30,7 @@ NOISE_ROWS = 4096
 def joint_root(
     parts: Sequence[T], n_tokens: int, effort: int, roots_of: Callable[[Sequence[T], int], list[SparseRows]]
 ) -> SparseRows:
-    """The root for parts of the data with `n_tokens` in all. `roots_of` takes some parts and a number of rounds."""
+    """For parts of the data with `n_tokens` in all. `roots_of` takes some parts and a number of rounds."""
     most = MOST_TOKENS * min(effort, MOST_EFFORT)
     chosen = parts[:: math.ceil(n_tokens / most)]
     n_rounds = max(1, min(effort, most // n_tokens))

@@ -62,7 +62,10 @@ class LocalData(DataSource):
         labels, targets = training_labels(label_rows, previous.labels if previous else ())
         check_lengths(rows.offsets, len(labels))
         return cls(
-            extractor, labels, Dataset(rows, targets, labelled.weights, extractor.dense_ids), tokenizer
+            extractor,
+            labels,
+            Dataset(rows, targets, labelled.weights, extractor.dense_ids_in(rows)),
+            tokenizer,
         )
 
     def conventions(self, recipe: Recipe) -> Conventions:

@@ -12,6 +12,7 @@ from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.settings import DEFAULTS, Settings, check_algorithm, check_settings
 
 LIMIT = "max_iterations"
+MOST_LABELS_WITH_EVERY_STEP = 256  # with more, the transitions that never occur would be most of the work
 
 
 @dataclass
@@ -46,10 +47,12 @@ class Recipe:
     def max_passes(self) -> int | None:
         return int(self._checked.get(LIMIT, 0)) or None
 
-    def resolved(self, *, built_in: bool) -> tuple[str, Settings]:
+    def resolved(self, *, built_in: bool, n_labels: int = 0) -> tuple[str, Settings]:
         """The algorithm and all of its settings. The built-in features have defaults of their own."""
         algorithm = check_algorithm(self.algorithm)
         settings = dict(DEFAULTS[algorithm])
         if built_in:
             settings |= {name: value for name, value in TRAINING_DEFAULTS.items() if name in settings}
+            if n_labels > MOST_LABELS_WITH_EVERY_STEP:
+                settings["all_possible_transitions"] = False
         return algorithm, settings | self._checked
