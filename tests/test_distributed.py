@@ -6,6 +6,7 @@ import os
 import time
 import uuid
 
+import hard_fits
 import numpy as np
 import pytest
 from scipy import sparse
@@ -113,6 +114,13 @@ def test_large_values_reach_the_optimum_at_the_default_tolerances(client):
     X = [[{**item, "offset": 1e5 * (t + 1)} for t, item in enumerate(x)] for x in X]
     crf = distributed.fit(CRF(), bag_of(X, y))
     assert crf.objective_ == pytest.approx(CRF(**TIGHT).fit(X, y).objective_, rel=1e-4)
+
+
+@pytest.mark.parametrize(("case", "c1"), [("one_outlier", 0), ("timestamps", 0.5)])
+def test_outliers_and_timestamps_are_whitened_as_in_local_training(client, case, c1):
+    X, y, parameters = getattr(hard_fits, case)()
+    crf = distributed.fit(CRF(c1=c1, **parameters), bag_of(X, y, 3))
+    assert crf.objective_ == pytest.approx(clone(crf).fit(X, y).objective_, rel=1e-4)
 
 
 def test_partitions_may_be_empty_unlabelled_or_lack_an_edge_feature(client):
