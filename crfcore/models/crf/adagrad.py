@@ -19,8 +19,11 @@ from crfcore.models.states import States
 from crfcore.schemes.flat import UNLABELLED, boundaries
 
 TUNING = Tuning()
+# Hardly any feature of a character carries over to another, so long steps only learn the data by heart.
+TUNING_FOR_CHARACTERS = Tuning(rate=0.3, dense_rate=3.6, same_type=0.25, same_edge=0.35)
 MOST_STATES = 256  # with more, sparse weights and L-BFGS take less time and memory
 LONGEST_RUNS = 12  # the mean number of tokens in a row with one label
+FEWEST_PASSES = 6
 FEWEST_STEPS = 200  # little data gets more passes
 MOST_PASSES = 40
 SALIENT = 0.3  # a weight is kept if it is this large, or less where its feature often took steps
@@ -42,6 +45,14 @@ def suits(states: States, labels: Ints, offsets: Ints) -> bool:
     return bool(is_counted.sum() <= LONGEST_RUNS * (starts_run & is_counted).sum())
 
 
+def _passes(syllabus: Syllabus, n_steps: int) -> int:
+    """Fewer than usual where a pass over the states costs many of L-BFGS's over the labels."""
+    states = syllabus.states
+    affordable = 18 * (len(states.labels) ** 2 + 3200) // (len(states) ** 2 + 1500)  # fitted to timings
+    enough = min(MOST_PASSES, math.ceil(FEWEST_STEPS / n_steps))
+    return max(min(syllabus.tuning.passes, affordable), FEWEST_PASSES, enough)
+
+
 class AdaGrad:
     """Iterating runs it, and yields each pass's log entry. `value` is the sum of that pass's losses."""
 
@@ -50,8 +61,7 @@ class AdaGrad:
         self._extractor = extractor
         self._syllabus = syllabus
         self._is_warm = False
-        enough = min(MOST_PASSES, math.ceil(FEWEST_STEPS / study.n_steps))
-        self.n_passes = min(limit or MOST_PASSES, max(syllabus.tuning.passes, enough))
+        self.n_passes = min(limit or MOST_PASSES, _passes(syllabus, study.n_steps))
         self.value = math.nan
         self.stop_reason: str | None = None
 

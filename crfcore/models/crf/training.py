@@ -11,6 +11,7 @@ import numpy as np
 from crfcore._arrays import Bools, Floats, Ints
 from crfcore._threads import Pool
 from crfcore.features.extractor import Extractor
+from crfcore.features.inputs import Tokens
 from crfcore.models.checks import generator
 from crfcore.models.conventions import Conventions
 from crfcore.models.crf import adagrad
@@ -122,7 +123,9 @@ def _by_default(data: DataSource, recipe: Recipe, conventions: Conventions, pool
     states = States(data.labels, scheme or next(iter(conventions.schemes), None))
     if not adagrad.suits(states, *data.some_labels()):
         return None
-    syllabus = Syllabus(states, scheme, adagrad.TUNING)
+    input = data.extractor.input
+    has_characters = isinstance(input, Tokens) and input.characters
+    syllabus = Syllabus(states, scheme, adagrad.TUNING_FOR_CHARACTERS if has_characters else adagrad.TUNING)
     study = data.study(syllabus, generator(recipe.random_state), pool)
     learner = adagrad.AdaGrad(study, data.extractor, syllabus, recipe.max_passes)
     if recipe.previous is not None:
