@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from crfcore._arrays import Ints, offsets_of, owners
+from crfcore._arrays import Bools, Floats, Ints, offsets_of, owners
 from crfcore.features.builtin import BIAS
 from crfcore.features.extractor import Extractor
 from crfcore.models.crf.calibration import USUAL_SCALE, calibrate
@@ -26,7 +26,7 @@ LONGEST_RUNS = 12  # the mean number of tokens in a row with one label
 FEWEST_PASSES = 6
 FEWEST_STEPS = 200  # little data gets more passes
 MOST_PASSES = 40
-SALIENT = 0.3  # a weight is kept if it is this large, or less where its feature often took steps
+SALIENT = 0.3, 0.8  # no weight under the first is kept, and every weight over the second
 LARGEST = 127  # so that a weight's multiple of GRID fits 16 bits
 
 
@@ -51,6 +51,16 @@ def _passes(syllabus: Syllabus, n_steps: int) -> int:
     affordable = 18 * (len(states.labels) ** 2 + 3200) // (len(states) ** 2 + 1500)  # fitted to timings
     enough = min(MOST_PASSES, math.ceil(FEWEST_STEPS / n_steps))
     return max(min(syllabus.tuning.passes, affordable), FEWEST_PASSES, enough)
+
+
+def _salient(weights: Floats, squares: Floats, n_wanted: int) -> Bools:
+    """Which weights matter: the large ones, and smaller ones that often took steps. About `n_wanted` do."""
+    salience = weights**2 * np.sqrt(1 + squares)
+    least, enough = np.square(SALIENT)
+    candidates = salience[salience >= least]
+    if len(candidates) > n_wanted:
+        least = min(enough, np.partition(candidates, -n_wanted)[-n_wanted])
+    return salience >= least
 
 
 class AdaGrad:
@@ -83,7 +93,7 @@ class AdaGrad:
         weights, squares = rows[:, 0], rows[:, 1]
         is_bias = attributes == self._extractor.names.ids([BIAS])[0]
         weights[is_bias] -= bias * outside(states)
-        is_kept = weights**2 * np.sqrt(1 + squares) >= SALIENT**2
+        is_kept = _salient(weights, squares, len(self._extractor.names))
         is_kept[is_bias | np.isin(attributes, self._extractor.dense_ids)] = True
 
         places, columns = np.nonzero(is_kept)
