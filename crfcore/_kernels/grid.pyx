@@ -14,59 +14,81 @@ cdef struct GridLine:
     int64_t stride
 
 
+cdef struct GridSum:
+    # Some lines whose sum fits 16 bits, and up to 32 of their columns.
+    const int16_t* weights
+    const GridLine* lines
+    Py_ssize_t n_lines
+    Py_ssize_t n_columns
+    real unit
+    bint is_first  # it replaces the scores, and a later one adds to them
+
+
 cdef inline void add_grid_rows(
-    real* out, const int16_t* weights, const GridLine* lines, Py_ssize_t n_lines, const int32_t* grams,
-    Py_ssize_t n_patterns, Py_ssize_t n_tokens, Py_ssize_t width, real unit, int n_vectors,
+    GridSum part, const int32_t* grams, Py_ssize_t n_patterns, Py_ssize_t n_tokens, real* out,
+    Py_ssize_t width, int n_eights,
 ) noexcept nogil:
-    cdef vec[4] totals
+    cdef shorts[4] totals
+    cdef int16_t[40] units
     cdef const int16_t* row
-    cdef Py_ssize_t _, i, v
+    cdef Py_ssize_t _, i, j
+    cdef vec before
     for _ in range(n_tokens):
-        for v in range(n_vectors):
-            totals[v] = v_all(0)
-        for i in range(n_lines):
-            row = weights + lines[i].origin + grams[lines[i].cell] * lines[i].stride
-            for v in range(n_vectors):
-                totals[v] = v_add(totals[v], v_from_int16(row + v * LANES))
-        for v in range(n_vectors):
-            v_store(out + v * LANES, v_mul(totals[v], v_all(unit)))
+        for j in range(n_eights):
+            totals[j] = s_zero()
+        for i in range(part.n_lines):
+            row = part.weights + part.lines[i].origin + grams[part.lines[i].cell] * part.lines[i].stride
+            for j in range(n_eights):
+                totals[j] = s_add(totals[j], row + 8 * j)
+        for j in range(n_eights):
+            s_store(&units[8 * j], totals[j])
+        for j in range(min(8 * n_eights, part.n_columns) // LANES):
+            before = v_all(0) if part.is_first else v_load(out + j * LANES)
+            v_store(out + j * LANES, v_fma(v_from_int16(&units[j * LANES]), v_all(part.unit), before))
         grams += n_patterns
         out += width
 
 
 @cython.final
 cdef class GridTable:
-    """`lines` has the fields of GridLine. Rows are not padded, so `weights` ends with 64 spare numbers."""
+    """`lines` has the fields of GridLine, and the sum of any `at_once` of them fits 16 bits.
+
+    Rows are not padded, so `weights` ends with 64 spare numbers.
+    """
 
     cdef const int16_t[::1] weights
     cdef const int64_t[:, ::1] lines
-    cdef Py_ssize_t n_patterns, lead, width
+    cdef Py_ssize_t at_once, n_patterns, lead, width
     cdef real unit
 
-    def __init__(self, weights, lines, n_patterns, lead, n_labels, unit):
-        self.weights, self.lines, self.unit = weights, lines, unit
+    def __init__(self, weights, lines, at_once, n_patterns, lead, n_labels, unit):
+        self.weights, self.lines, self.at_once, self.unit = weights, lines, at_once, unit
         self.n_patterns, self.lead, self.width = n_patterns, lead, padded(n_labels)
 
     cdef void write_scores(
         self, const int32_t* grams, Py_ssize_t sequence, Py_ssize_t start, Py_ssize_t n, real* out,
     ) noexcept nogil:
         # For the n tokens of a sequence that begins at token `start`. The padding gets finite numbers.
-        cdef const GridLine* lines = <const GridLine*>&self.lines[0, 0]
-        cdef const int16_t* weights = &self.weights[0]
-        cdef Py_ssize_t n_lines = self.lines.shape[0], step = self.n_patterns, width = self.width
-        cdef Py_ssize_t left = width // LANES
+        cdef Py_ssize_t k, line, column, step = self.n_patterns, width = self.width
+        cdef GridSum part
         grams += (start + (sequence + 1) * self.lead) * step
-        while left >= 4:
-            add_grid_rows(out, weights, lines, n_lines, grams, step, n, width, self.unit, 4)
-            out += 4 * LANES
-            weights += 4 * LANES
-            left -= 4
-        if left == 3:
-            add_grid_rows(out, weights, lines, n_lines, grams, step, n, width, self.unit, 3)
-        elif left == 2:
-            add_grid_rows(out, weights, lines, n_lines, grams, step, n, width, self.unit, 2)
-        elif left == 1:
-            add_grid_rows(out, weights, lines, n_lines, grams, step, n, width, self.unit, 1)
+        part.unit = self.unit
+        line = 0
+        while line < self.lines.shape[0]:
+            part.lines = <const GridLine*>&self.lines[line, 0]
+            part.n_lines = min(self.at_once, self.lines.shape[0] - line)
+            part.is_first = line == 0
+            for k in range((width + 31) // 32):
+                column = 32 * k
+                part.weights = &self.weights[column]
+                part.n_columns = width - column
+                if part.n_columns <= 8:
+                    add_grid_rows(part, grams, step, n, out + column, width, 1)
+                elif part.n_columns <= 16:
+                    add_grid_rows(part, grams, step, n, out + column, width, 2)
+                else:
+                    add_grid_rows(part, grams, step, n, out + column, width, 4)
+            line += part.n_lines
 
     def score_spans(self, const int64_t[::1] sequences, Py_ssize_t lead, const int32_t[:, ::1] grams):
         """As WeightTable's."""

@@ -26,6 +26,7 @@ class GridTable:
         self,
         weights: Ints,
         lines: Ints,
+        at_once: int,
         n_patterns: int,
         lead: int,
         n_labels: int,

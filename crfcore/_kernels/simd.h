@@ -53,6 +53,10 @@ typedef BY_PRECISION(__m128, __m128d) vec;
 #define v_to_exponent(x) BY_PRECISION(_mm_castsi128_ps(_mm_slli_epi32(_mm_castps_si128(x), 23)), \
                                       _mm_castsi128_pd(_mm_slli_epi64(_mm_castpd_si128(x), 52)))
 #endif
+typedef __m128i shorts;
+#define s_zero _mm_setzero_si128
+#define s_add(x, p) _mm_add_epi16(x, _mm_loadu_si128((const __m128i *)(p)))
+#define s_store(p, x) _mm_storeu_si128((__m128i *)(p), x)
 #define v_load OP(loadu)
 #define v_store OP(storeu)
 #define v_all OP(set1)
@@ -76,6 +80,10 @@ static CYTHON_INLINE real v_largest(vec x) { REDUCE(x, max); }
 #include <arm_neon.h>
 typedef BY_PRECISION(float32x4_t, float64x2_t) vec;
 #define OP(name) BY_PRECISION(name##_f32, name##_f64)
+typedef int16x8_t shorts;
+#define s_zero() vdupq_n_s16(0)
+#define s_add(x, p) vaddq_s16(x, vld1q_s16(p))
+#define s_store vst1q_s16
 #define v_load(p) OP(vld1q)(p)
 #define v_store(p, x) OP(vst1q)(p, x)
 #define v_all(x) OP(vdupq_n)(x)

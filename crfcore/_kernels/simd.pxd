@@ -22,6 +22,12 @@ cdef extern from "simd.h" nogil:
     real v_total(vec x)
     real v_largest(vec x)
 
+    ctypedef struct shorts:  # eight int16
+        pass
+    shorts s_zero()
+    shorts s_add(shorts x, const void* source)
+    void s_store(void* target, shorts x)
+
     double BY_PRECISION(double for_float32, double for_float64)
     int lowest_bit(unsigned long long x)
     void prefetch(const void* address)

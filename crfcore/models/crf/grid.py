@@ -28,7 +28,7 @@ class GridWeights(NamedTuple):
     rows: Ints
     lines: Ints
     n_states: int
-    most_units: float  # in any score of a token
+    largest: float  # of the rows' numbers, in magnitude
 
     @classmethod
     def of(cls, grams: Grams, layout: Layout, weights: Floats) -> Self | None:
@@ -51,12 +51,13 @@ class GridWeights(NamedTuple):
             return None
         rows, largest = spread
         table = np.column_stack([patterns - lags * grams.n_patterns, origins, strides[patterns]])
-        return cls(grams, rows, table.astype(np.int64), row_size, largest * len(places))
+        return cls(grams, rows, table.astype(np.int64), row_size, largest)
 
     def table(self, dtype: DTypeLike) -> "GridTable":
         n_patterns, lead = self.grams.n_patterns, self.grams.lead
+        at_once = int(32767 // max(self.largest, 1))
         table = kernels_for(dtype).GridTable
-        return table(self.rows, self.lines, n_patterns, lead, self.n_states, GRID)
+        return table(self.rows, self.lines, at_once, n_patterns, lead, self.n_states, GRID)
 
     def paths(self, bare: Batch) -> list["Path"]:
         """How to find best paths under a model's bare lattice. float32 is exact up to 2^24 units."""
@@ -66,7 +67,7 @@ class GridWeights(NamedTuple):
         limits: dict[type, int] = {}
         if self.n_states > 4 and (steps == np.rint(steps)).all():
             largest_step = np.abs(steps).max(initial=1)
-            limits[np.float32] = int(2**24 // (self.most_units + largest_step)) - 2
+            limits[np.float32] = int(2**24 // (self.largest * len(self.lines) + largest_step)) - 2
         limits[np.float64] = sys.maxsize
         return [
             (limit, self.table(dtype).best_path, prepare(matrix, dtype), pad(bare.scores, dtype).tobytes())
