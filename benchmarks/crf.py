@@ -1,13 +1,15 @@
-"""The CRF beside sklearn-crfsuite on the four workloads: python benchmarks/crf.py [WORKLOAD ...]
+"""The CRF beside sklearn-crfsuite on real corpora: python benchmarks/crf.py [--others] [WORKLOAD ...]
 
 Each library trains in a new process, and then they take turns at tagging in a third.
-Times are of whole calls, dicts in.
+Times are of whole calls, dicts in. With --others, the corpora and the ways of writing features differ:
+`fit` gets nested dicts, and tagging gets eight short strings a token and a model from a CRFsuite file.
 """
 
 import argparse
 import multiprocessing
 import re
 import statistics
+import tempfile
 import time
 from functools import partial
 from pathlib import Path
@@ -61,18 +63,40 @@ def measure(name, ours):
     return results
 
 
-def time_calls(name, ours, peer):
-    """Thousands of tokens a second for each call: ours, and the peer's."""
-    X, rows = workloads.load(name, "test")[0], workloads.read_rows(name, "test")[0]
+def time_fitted(name, ours, peer):
+    rows = workloads.read_rows(name, "test")[0]
     by_template = type(ours)(template=Template(workloads.template(name)), n_jobs=1)
     by_template.fit(*workloads.read_rows(name, "train"))
+    return time_calls(ours, peer, by_template, rows, partial(workloads.to_dicts, name))
+
+
+def time_opened(name):
+    """Both libraries open a file that CRFsuite has trained."""
+    import sklearn_crfsuite
+
+    from crfcore import CRF
+
+    sentences, y = workloads.read_words(name, "train")
+    by_template = CRF(template=Template(workloads.SHORT_TEMPLATE), n_jobs=1).fit(sentences, y)
+    with tempfile.TemporaryDirectory() as folder:
+        path = f"{folder}/model.crfsuite"
+        sklearn_crfsuite.CRF(model_filename=path).fit(list(map(workloads.short_strings, sentences)), y)
+        ours = CRF(model_filename=path, n_jobs=1)
+        peer = sklearn_crfsuite.CRF(model_filename=path)
+        sentences = workloads.read_words(name, "test")[0]
+        return time_calls(ours, peer, by_template, sentences, workloads.short_strings)
+
+
+def time_calls(ours, peer, by_template, sentences, to_dicts):
+    """Thousands of tokens a second for each call: ours, and the peer's."""
+    X = list(map(to_dicts, sentences))
     calls = {
         "predict": [partial(crf.predict, X) for crf in (ours, peer)],
         "predict_marginals": [partial(crf.predict_marginals, X) for crf in (ours, peer)],
         "predict_single": [lambda crf=crf: list(map(crf.predict_single, X)) for crf in (ours, peer)],
         "tokens to labels": [
-            partial(by_template.predict, rows),
-            lambda: peer.predict([workloads.to_dicts(name, sequence) for sequence in rows]),
+            partial(by_template.predict, sentences),
+            lambda: peer.predict(list(map(to_dicts, sentences))),
         ],
     }
     seconds = {call: in_turn(*pair, repeats=4, streak=3) for call, pair in calls.items()}
@@ -86,7 +110,10 @@ def in_new_process(function, *arguments):
 
 def compare(name):
     ours, peer = in_new_process(measure, name, True), in_new_process(measure, name, False)
-    ours["calls"], peer["calls"] = in_new_process(time_calls, name, ours["model"], peer["model"])
+    if name in workloads.OTHERS:
+        ours["calls"], peer["calls"] = in_new_process(time_opened, name)
+    else:
+        ours["calls"], peer["calls"] = in_new_process(time_fitted, name, ours["model"], peer["model"])
     return ours, peer
 
 
@@ -151,10 +178,12 @@ def chart(results, path):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", default=list(workloads.WORKLOADS), metavar="WORKLOAD")
+    parser.add_argument("names", nargs="*", metavar="WORKLOAD")
+    parser.add_argument("--others", action="store_true", help=f"run {', '.join(workloads.OTHERS)}")
     parser.add_argument("--chart", metavar="FILE", help="also draw the ratios (needs matplotlib)")
     arguments = parser.parse_args()
-    measured = {name: compare(name) for name in arguments.names}
+    names = arguments.names or (workloads.OTHERS if arguments.others else workloads.WORKLOADS)
+    measured = {name: compare(name) for name in names}
     report(measured)
     if arguments.chart:
         chart(measured, arguments.chart)

@@ -4,13 +4,12 @@ import time
 
 
 def quickest(function, *arguments, repeats=5):
-    """The least of several wall-clock times, in seconds."""
+    """The least of several wall-clock times, in seconds. Each includes freeing the result."""
     times = []
     for _ in range(repeats):
         started = time.perf_counter()
-        result = function(*arguments)
+        function(*arguments)
         times.append(time.perf_counter() - started)
-        del result  # freeing it is no part of the call
     return min(times)
 
 

@@ -1,8 +1,11 @@
-"""The four benchmark workloads: public corpora as the feature dicts that sklearn-crfsuite's users write."""
+"""The benchmark workloads: public corpora as the feature dicts that sklearn-crfsuite's users write."""
 
 import gzip
+import math
 import os
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 SETTINGS = {
     "default": {},
@@ -52,39 +55,114 @@ def word_features(rows, t):
 
 NEIGHBOURS = [(i, [f"{i:+}:{name}" for name in ("lower", "suffix3", "upper", "title")]) for i in (-1, 1)]
 
-# name: (file pattern, the names of its train and test splits, feature columns, label column, features)
+
+def nested_features(rows, t):
+    """Twelve values, of every kind that CRFsuite takes."""
+
+    def neighbour(i):
+        if not 0 <= i < len(rows):
+            return {"edge": True}
+        return {"lower": rows[i][0].lower(), "title": rows[i][0].istitle()}
+
+    word = rows[t][0]
+    return {
+        "bias": 1.0,
+        "word": word,
+        "lower": word.lower(),
+        "prefix": word[:2],
+        "first": word[0],
+        "suffixes": [word[-n:] for n in range(1, min(len(word), 3) + 1)],
+        "upper": word.isupper(),
+        "title": word.istitle(),
+        "digit": word.isdigit(),
+        "length": len(word) / 10,
+        "before": neighbour(t - 1),
+        "after": neighbour(t + 1),
+    }
+
+
+def short_strings(words):
+    """Eight short strings for each word, in one comprehension. SHORT_TEMPLATE has the same features."""
+    padded = ["_", "_", *words, "_", "_"]
+    return [
+        {"w": w, "l": w.lower(), "p": w[:2], "s": w[-3:], "a": a, "b": b, "c": c, "d": d}
+        for a, b, w, c, d in zip(padded, padded[1:], words, padded[3:], padded[4:], strict=False)
+    ]
+
+
+SHORT_TEMPLATE = """\
+Uw:%x[0,0]
+Ul:%lower[0,0]
+Up:%prefix2[0,0]
+Us:%suffix3[0,0]
+Ua:%x[-2,0]
+Ub:%x[-1,0]
+Uc:%x[1,0]
+Ud:%x[2,0]
+B
+"""
+
+
+class Workload(NamedTuple):
+    pattern: str
+    columns: tuple[int, ...]
+    label: int
+    features: Callable
+    splits: tuple[str, str] = ("train", "test")
+    tokens: tuple[float, float] = (math.inf, math.inf)  # the most that are read of each split
+
+
+WNUT_SPLITS = "wnut17train.conll", "emerging.test.annotated"
 WORKLOADS = {
-    "chunk": ("conll2000/{}.txt.gz", ("train", "test"), (0, 1), 2, window_features(CHUNK_WINDOWS)),
-    "resume": ("resume/{}.char.bmes.gz", ("train", "test"), (0,), 1, window_features(RESUME_WINDOWS)),
-    "pos": ("ud_af_afribooms/af_afribooms-ud-{}.conllu.gz", ("train", "test"), (1,), 4, word_features),
-    "wnut": ("wnut17/{}.gz", ("wnut17train.conll", "emerging.test.annotated"), (0,), 1, word_features),
+    "chunk": Workload("conll2000/{}.txt.gz", (0, 1), 2, window_features(CHUNK_WINDOWS)),
+    "resume": Workload("resume/{}.char.bmes.gz", (0,), 1, window_features(RESUME_WINDOWS)),
+    "pos": Workload("ud_af_afribooms/af_afribooms-ud-{}.conllu.gz", (1,), 4, word_features),
+    "wnut": Workload("wnut17/{}.gz", (0,), 1, word_features, WNUT_SPLITS),
+}
+# These are trained on `nested_features`, and tagged by `short_strings`.
+OTHERS = {
+    "bc5cdr": Workload("bc5cdr/{}.tsv.gz", (0,), 1, nested_features, tokens=(25_000, 25_000)),
+    "ewt": Workload("uner_en_ewt/en_ewt-ud-{}.iob2.gz", (1,), 2, nested_features, tokens=(50_000, 25_000)),
+    "gsd": Workload("uner_zh_gsdsimp/zh_gsdsimp-ud-{}.iob2.gz", (1,), 2, nested_features),
 }
 
 
 def read_rows(name, split):
     """A split ("train" or "test") as sequences of column rows, and their labels."""
-    pattern, splits, columns, label, _ = WORKLOADS[name]
-    path = Path(os.environ["CRFCORE_CORPORA"]) / pattern.format(splits[("train", "test").index(split)])
+    workload = (WORKLOADS | OTHERS)[name]
+    part = ("train", "test").index(split)
+    path = Path(os.environ["CRFCORE_CORPORA"]) / workload.pattern.format(workload.splits[part])
     separator = " " if name in ("chunk", "resume") else "\t"
+    has_comments = "-ud-" in path.name
     sentences = [[]]
+    n_tokens = 0
     with gzip.open(path, "rt", encoding="utf-8") as lines:
         for line in lines:
             if not line.strip():
+                n_tokens += len(sentences[-1])
+                if n_tokens >= workload.tokens[part]:
+                    break
                 sentences.append([])
-            elif not (name == "pos" and line.startswith("#")):
+            elif not (has_comments and line.startswith("#")):
                 sentences[-1].append(line.rstrip("\n").split(separator))
     sentences = [rows for rows in sentences if rows]
-    X = [[tuple(row[c] for c in columns) for row in rows] for rows in sentences]
-    return X, [[row[label] for row in rows] for rows in sentences]
+    X = [[tuple(row[c] for c in workload.columns) for row in rows] for rows in sentences]
+    return X, [[row[workload.label] for row in rows] for rows in sentences]
+
+
+def read_words(name, split):
+    X, y = read_rows(name, split)
+    return [[row[0] for row in rows] for rows in X], y
 
 
 def to_dicts(name, rows):
     """One sequence of column rows as feature dicts."""
-    features = WORKLOADS[name][-1]
+    features = (WORKLOADS | OTHERS)[name].features
     items = [features(rows, t) for t in range(len(rows))]
-    for item in items:
-        item["bias"] = 1.0
-    items[0]["BOS"] = items[-1]["EOS"] = True
+    if name in WORKLOADS:
+        for item in items:
+            item["bias"] = 1.0
+        items[0]["BOS"] = items[-1]["EOS"] = True
     return items
 
 
