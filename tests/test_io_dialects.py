@@ -83,6 +83,30 @@ EXPORTS = {
         [{"paragraphs": [{"sentences": [{"tokens": [{"orth": "Mira", "ner": "U-PER"}]}]}]}],
         BOTH[:1],
     ),
+    "prodigy, with tokens in some records": (
+        [
+            {"text": "Mira", "tokens": [SPANS[0] | {"text": "Mira"}], "spans": SPANS[:1]},
+            {"text": MIRA, "spans": SPANS},
+        ],
+        [BOTH[0], *BOTH],
+    ),
+    "prodigy, word pieces": (
+        {
+            "text": "Mira",
+            "tokens": [
+                {"text": "[CLS]", "start": 0, "end": 0},
+                {"text": "mi", "start": 0, "end": 2},
+                {"text": "##ra", "start": 2, "end": 4},
+            ],
+            "spans": SPANS[:1],
+        },
+        BOTH[:1],
+    ),
+    "inclusive ends by any key that holds the mention": (
+        {"text": "因胃炎入院", "entities": [{"type": "病", "start": 1, "end": 2, "name": "胃炎"}]},
+        [("胃炎", "病")],
+    ),
+    "a tag for each character": ({"text": "在北京", "labels": ["O", "B-L", "I-L"]}, [("北京", "L")]),
     "offsets in tokens": ({"tokens": WORDS, "entities": [[0, 1, "PER"], [3, 4, "LOC"]]}, BOTH),
     "offsets in characters, beside tokens": ({"text": MIRA, "tokens": WORDS, "entities": SPANS}, BOTH),
     "utf-16 by a mention": (
@@ -146,6 +170,22 @@ def test_what_is_written_for_a_tool_reads_back(tool):
             "value": value,
         }
     assert io.read_jsonl("a.json") == data
+
+
+def test_a_rejected_record_needs_nothing_else():
+    records = [
+        {"tokens": ["a"], "tags": ["B-X"]},
+        {"tokens": ["b"], "tags": ["O"], "answer": "reject"},
+        {"answer": "ignore"},
+    ]
+    with pytest.warns(UserWarning, match="2 record.*rejected"):
+        assert io.read_jsonl(save("a.jsonl", records)) == ([["a"]], [["B-X"]])
+
+
+def test_treebank_sentences_run_over_lines():
+    text = "=====\n\n[ Mira/NNP Holt/NNP ]\nran/VBD \n[ home/NN ]\n./. \n\n[ She/PRP ]\nsat/VBD\n"
+    assert io.read_tagged(save("a.pos", text))[0] == [["Mira", "Holt", "ran", "home", "."], ["She", "sat"]]
+    assert main(["convert", "a.pos", "b.pos"]) == 0 and Path("b.pos").read_text(encoding="utf-8") == text
 
 
 def test_brat():
@@ -227,9 +267,11 @@ def test_nested_tags_are_not_features(capsys):
         "time;x;y;state\n1;0,5;-0,001;a\n2;;2;b\n;;;\n3;1,5;NA;a\n",
         "label,seq_id,x,y\na,1,0.5,-.001\nb,1,,2\na,2,1.5,\n",
         "subject,x,y,label\ns1,0.5,-0.001,a\ns1,,2.0,b\ns2,1.5,,a\n",
+        "when,x,y,label\n2020-01-01 10:00,0.5,-.001,a\n2020-01-01 10:01,,2,b\n\n2020-01-02 9:00,1.5,,a\n",
+        "id,x,y,label\n7,0.5,-.001,a\n9,,2,b\n\n12,1.5,,a\n",
         "0.5,-0.001,a\n,2.0,b\n\n1.5,,a\n",
     ],
-    ids=range(5),
+    ids=range(7),
 )
 def test_numbers(content):
     X, y = io.read_csv(save("a.csv", content))
@@ -291,6 +333,11 @@ ADVISED = {
         [{"docs": [{"body": MIRA, "marks": [{"from": 0, "to": 4, "kind": "PER"}]}]}],
     ),
     "tags and entities": ("jsonl", [{"text": MIRA, "tokens": WORDS, "tags": TAGS, "entities": SPANS}]),
+    "a group of spans": ("jsonl", [{"text": MIRA, "spans": {"ruler": SPANS}}]),
+    "an answer of yes or no": ("jsonl", [{"text": MIRA, "spans": SPANS[:1], "_view_id": "ner"}]),
+    "two texts in a task": ("jsonl", [task(MIRA, [(0, 4, "PER")]) | {"data": {"body": MIRA, "from": "web"}}]),
+    "inclusive ends in tokens": ("jsonl", [{"tokens": WORDS, "ner": [[0, 0, "PER"]]}]),
+    "blank lines in place of ids": ("csv", "word,tag\nAnn,B-PER\n\nran,O\n"),
     "an unknown unit": ("jsonl", [{"text": "🎉李明在杭州工作了。", "label": [[2, 4, "PER"], [5, 7, "LOC"]]}]),
     "inclusive ends": ("jsonl", [{"text": "在沪工作", "label": [[1, 1, "LOC"]]}]),
     "a wrong mention": ("jsonl", [{"text": MIRA, "spans": [SPANS[0] | {"text": "Mia"}]}]),

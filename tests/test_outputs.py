@@ -1,11 +1,13 @@
 """Output reaches whoever waits for it, and never harms an input or an older file."""
 
+import contextlib
 import json
 import os
 import signal
 import subprocess
 import sys
 import tempfile
+from io import StringIO
 from pathlib import Path
 
 import pytest
@@ -279,3 +281,47 @@ def test_convert_keeps_the_work_of_annotators(capsys):
     save("c.jsonl", json.dumps(record))
     run("convert c.jsonl d.jsonl --to doccano")
     assert json.loads(content("d.jsonl")) == record
+
+
+def test_blank_lines_that_divide_a_table_are_kept():
+    text = "x,y,label\r\n0.5,1.5,a\r\n0.7,1.2,b\r\n\r\n0.1,0.2,a\r\n"
+    save("a.csv", text)
+    run("convert a.csv b.csv")
+    assert content("b.csv") == "\ufeff" + text
+    run("train a.csv -o numbers")
+    run("tag numbers a.csv -o c.csv")
+    assert list(map(len, io.read_csv("c.csv", label_column="predicted", feature_columns=["x", "y"])[1])) == [
+        2,
+        1,
+    ]
+
+
+def test_tag_keeps_the_entities_that_a_record_had():
+    save("a.jsonl", json.dumps({"text": "李四来了", "entities": [[0, 1, "GOLD"]]}))
+    run("tag m a.jsonl -o b.jsonl")
+    run("tag m b.jsonl -o c.jsonl")
+    record = json.loads(content("c.jsonl"))
+    assert record["source_entities"] == [[0, 1, "GOLD"]] and record["entities"][0]["text"] == "李四"
+
+
+def test_no_entity_of_an_nbest_list_crosses_a_line_break(capsys):
+    save("a.jsonl", json.dumps({"text": "在北\n京"}))
+    run("tag m a.jsonl --nbest 50")
+    lists = json.loads(capsys.readouterr().out)["nbest"]
+    assert {entity["text"] for each in lists for entity in each["entities"]} <= {"在", "北", "在北", "京"}
+
+
+def test_a_model_of_attributes_refuses_text(capsys):
+    save("a.crfsuite", "A\tx\nB\ty\n\n" * 3)
+    run("train a.crfsuite -o items")
+    for name in ("b.txt", "d.conll"):
+        assert main(["tag", "items", name]) == 1
+        assert "takes attributes, not text" in capsys.readouterr().err
+    save("bare.txt", "A\n?\ty\n")
+    run("tag items bare.txt")
+
+
+def test_results_reach_an_output_that_takes_only_text():
+    with contextlib.redirect_stdout(StringIO()) as output:
+        run("eval m d.conll")
+    assert "entity F1" in output.getvalue()

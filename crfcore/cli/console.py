@@ -39,8 +39,12 @@ def show(text: str) -> None:
     """A result, in UTF-8 whatever the locale."""
     if sys.stdout is None:
         raise OSError(errno.EBADF, "is closed", "standard output")
+    data = visible(text, keep_layout=True).encode(errors="backslashreplace")
+    if not hasattr(sys.stdout, "buffer"):  # a notebook's takes only text
+        sys.stdout.write(data.decode())
+        return
     sys.stdout.flush()
-    sys.stdout.buffer.write(visible(text, keep_layout=True).encode(errors="backslashreplace"))
+    sys.stdout.buffer.write(data)
     sys.stdout.buffer.flush()
 
 

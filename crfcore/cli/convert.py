@@ -11,6 +11,7 @@ from crfcore.cli.data import input_of, read_labelled
 from crfcore.cli.retagging import change_scheme
 from crfcore.cli.streams import check_output
 from crfcore.io import json_writer, label_studio, rewriting, tagged
+from crfcore.io.character_spans import is_wide
 from crfcore.io.corpus import Corpus, texts_of, tokens_of
 from crfcore.io.formats import format_by_extension
 from crfcore.io.json_records import Record
@@ -82,7 +83,7 @@ def run(args: Namespace) -> None:
         if corpus.label_column is not None:
             rewriting.relabelled(table, corpus.label_column, corpus.y)
         if target == "csv":
-            write_text(output, [rewriting.as_csv(table)], "utf-8-sig")
+            write_text(output, [rewriting.as_csv(table, corpus.dialect)], "utf-8-sig")
         else:
             write_text(output, rewriting.as_columns(table), "utf-8")
 
@@ -94,7 +95,7 @@ def _tool_of(corpus: Corpus) -> str | None:
         return None
     if any(label_studio.is_task(record, corpus.label_key) for record in records):
         return "label-studio"
-    wide = any(max(text, default="") > "\uffff" for text in corpus.texts or ())
+    wide = any(map(is_wide, corpus.texts or ()))
     if dialect.text_key != "text" or dialect.offsets == "tokens" or (wide and dialect.offsets != "utf-16"):
         return None
     if corpus.label_key == "entities" and dialect.span_keys[0] == "start_offset":

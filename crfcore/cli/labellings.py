@@ -1,5 +1,6 @@
 """A tagger's results for one batch of a file, in the form that an output shows."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Any, Literal, NamedTuple
@@ -13,6 +14,8 @@ from crfcore.models.labels import Label
 from crfcore.models.tagging import Entity
 from crfcore.schemes import Span, to_spans
 from crfcore.tagger import Tagger
+
+_LINE = re.compile(r"\S(?:[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]*\S)?")  # less the spaces at its ends
 
 
 class Labelling(NamedTuple):
@@ -131,7 +134,7 @@ def _words(text: str | None, items: Sequence[Any], spans: Sequence[Span]) -> Ite
 
 
 def _entities(text: str | None, items: Sequence[Any], spans: Sequence[Span]) -> Iterator[Entity]:
-    """With offsets into the text, less any spaces at their ends; with no text, the offsets count items."""
+    """With offsets into the text, and within its lines; with no text, the offsets count items."""
     if text is None:
         yield from (Entity(span.start, span.end, span.label, "", span.probability) for span in spans)
         return
@@ -139,7 +142,5 @@ def _entities(text: str | None, items: Sequence[Any], spans: Sequence[Span]) -> 
     starts = starts_in(text, tokens) if spans else []
     for first, stop, label, probability in spans:
         end = starts[stop - 1] + len(tokens[stop - 1])
-        mention = text[starts[first] : end].lstrip()
-        start, mention = end - len(mention), mention.rstrip()
-        if mention:
-            yield Entity(start, start + len(mention), label, mention, probability)
+        for line in _LINE.finditer(text, starts[first], end):
+            yield Entity(line.start(), line.end(), label, line[0], probability)

@@ -96,7 +96,7 @@ class OwnFormat:
         table, y = corpus.table, [candidates[0].items for candidates in results]
         assert table is not None
         if self.format == "csv":
-            yield "\ufeff" * (not self.started) + rewriting.as_csv(table, not self.started, y)
+            yield "\ufeff" * (not self.started) + rewriting.as_csv(table, corpus.dialect, not self.started, y)
         else:
             self.column = self.column or column_for(table, self.labels)
             yield from rewriting.as_columns(rewriting.relabelled(table, self.column, y))
@@ -115,8 +115,9 @@ def jsonl(corpus: Corpus, results: Results, request: Request) -> Iterator[str]:
             if text is not None and record["text"] != text:
                 record["tagged_text"] = text
         described = [_described(labelling, request.has_tags, text is not None) for labelling in candidates]
-        record |= {"nbest": described} if request.nbest else described[0]
-        yield dumps(record) + "\n"
+        found = {"nbest": described} if request.nbest else described[0]
+        replaced = {f"source_{key}": kept[key] for key in found if kept.get(key)}  # such as gold entities
+        yield dumps(record | replaced | kept | found) + "\n"
 
 
 def _described(labelling: Labelling, has_tags: bool, has_text: bool) -> dict[str, object]:

@@ -6,6 +6,7 @@ import warnings
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from itertools import chain
 
 from crfcore._threads import thread_count
 from crfcore.cli import arguments, outputs
@@ -174,13 +175,26 @@ def _default_output(args: Namespace, format: str, labels: list[Label], has_tags:
 
 
 def _check_text(name: str, corpus: Corpus, labels: list[Label], format: str) -> None:
-    """Point out text that can be tagged, but only to give nonsense."""
+    """Refuse, or point out, text that can be tagged, but only to give nonsense."""
+    known = set(map(str, labels))
+    if format == "crfsuite":
+        items = list(zip(chain.from_iterable(corpus.X), chain.from_iterable(corpus.y), strict=True))
+        if 2 * sum(not item and first not in known for item, first in items) > len(items):
+            raise ValueError(
+                f"this model takes attributes, not text: a line of {name} must hold a label, which is "
+                "ignored, and then attributes, divided by tabs. To tag raw text, train on tokens"
+            )
     lines = [fields for text in (corpus.texts or ())[:200] if (fields := text.split())]
-    labelled = sum(len(fields) > 1 and fields[-1] in labels for fields in lines)
-    if format == "text" and 2 * labelled > max(len(lines), 2):
-        warnings.warn(
-            f"{name} was read as raw text, but looks like columns; add --format conll", stacklevel=1
-        )
+    shapes = {
+        "conll": sum(len(fields) > 1 and fields[-1] in known for fields in lines),
+        "tagged": sum("/" in fields[-1] and fields[-1].rpartition("/")[2] in known for fields in lines),
+    }
+    for other, count in shapes.items():
+        if format == "text" and 2 * count > max(len(lines), 2):
+            looks = "columns" if other == "conll" else "words with tags"
+            warnings.warn(
+                f"{name} was read as raw text, but looks like {looks}; add --format {other}", stacklevel=1
+            )
 
 
 def _check_phrases(args: Namespace, corpus: Corpus, request: Request, is_saved: bool) -> None:

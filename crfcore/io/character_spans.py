@@ -57,14 +57,23 @@ def _offset(value: Any) -> int:
     raise ValueError(f"the offset {excerpt(value)} is not a whole number")
 
 
+def utf16_offsets(text: str) -> list[int]:
+    """The offset in UTF-16 units of each code point, and of the end."""
+    return list(accumulate((1 + (character > "\uffff") for character in text), initial=0))
+
+
+def is_wide(text: str) -> bool:
+    """Whether UTF-16 units and code points differ in a text."""
+    return max(text, default="") > "\uffff"
+
+
 def in_code_points(
     spans: Iterable[Stored], text: str, tokens: Sequence[str], ends: str | None, unit: str | None
 ) -> list[tuple[int, int]]:
     """The bounds of each span under one reading of its offsets; -1 where they point at nothing."""
     bounds = [(span.start, span.end + (ends == "inclusive")) for span in spans]
-    if unit == "utf-16":
-        units = accumulate((1 + (character > "\uffff") for character in text), initial=0)
-        starts = stops = {offset: index for index, offset in enumerate(units)}
+    if unit == "utf-16" and is_wide(text):
+        starts = stops = {offset: index for index, offset in enumerate(utf16_offsets(text))}
     elif unit == "tokens":
         starts = dict(enumerate(starts_in(text, tokens)))
         stops = {index + 1: start + len(tokens[index]) for index, start in starts.items()}
@@ -78,7 +87,7 @@ def placed(spans: list[Stored], text: str, tokens: Sequence[str], dialect: Diale
     bounds = in_code_points(spans, text, tokens, dialect.ends, dialect.offsets)
     for span, (start, end) in zip(spans, bounds, strict=True):
         where, found = f"the offsets {span.start} to {span.end}", text[start:end]
-        if start == end >= 0:
+        if span.start == span.end and dialect.ends != "inclusive":
             raise ValueError(f"{where} give nothing; for one character, add {advice('ends', 'inclusive')}")
         if not 0 <= start < end <= len(text):
             raise ValueError(f"{where} are outside the {len(text)} characters")

@@ -3,9 +3,9 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import accumulate
 from typing import Any
 
+from crfcore.io.character_spans import is_wide, utf16_offsets
 from crfcore.io.dialect import CHOICES
 from crfcore.io.json_records import Record
 from crfcore.io.text import StrPath, write_text
@@ -89,10 +89,10 @@ def span_record(tool: str, text: str, spans: Iterable[Sequence[Any]], guessed: b
             {"from_name": "label", "to_name": "text", "type": "labels", "value": value} for value in values
         ]
         return {"data": {"text": text}, "predictions" if guessed else "annotations": [{"result": result}]}
-    if max(text, default="") <= "\uffff":
+    if not is_wide(text):
         return {"text": text, "label": triples}
     # doccano counts UTF-16 units. It exports other keys as it got them, so the file can say so.
-    units = list(accumulate((1 + (character > "\uffff") for character in text), initial=0))
+    units = utf16_offsets(text)
     return {
         "text": text,
         "label": [[units[start], units[end], label] for start, end, label in triples],

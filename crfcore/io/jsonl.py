@@ -21,46 +21,44 @@ _NOT_TEXT = re.compile(r"[\0\ud800-\udfff]")
 
 
 def select(name: str, records: Records, options: Options) -> Corpus:
-    corpus = Corpus(label_key=None if options.label_column is None else str(options.label_column))
+    corpus = Corpus(taken=_taken(options), all_records=[record for _, record in records])
+    corpus.label_key = None if options.label_column is None else str(options.label_column)
     corpus.raw = not options.labelled and not options.token_column
     split = options.tokenizer.tokens if options.tokenizer else splitter(options.tokens or "words")
-    corpus.taken = (
-        f"tokens from {options.token_column!r}"
-        if options.token_column
-        else f"tokens ({options.tokens}) from {options.text_key!r}"
-    )
-    corpus.taken += "".join(f"; features from {key!r}" for key in options.feature_columns or ())
-    corpus.taken += f"; labels from {options.label_column!r}"
-    corpus.all_records = [record for _, record in records]
     corpus.records, texts = [], []
     remarks = defaultdict(list)
     for number, record in records:
         with on_line(name, number):
-            text, tokens = text_and_tokens(record, options)
-            if options.labelled and not options.token_column:
-                tokens = split(text)
-            if options.labelled and not options.span_keys:
-                corpus.y.append(_tags(record, str(options.label_column), len(tokens)))
-            elif options.labelled:
-                spans, changes = spans_of(record, options)
-                if spans is not None:
+            spans, changes = spans_of(record, options) if options.labelled else ([], [])
+            if spans is not None:
+                text, tokens = text_and_tokens(record, options)
+                tokens = tokens if tokens or corpus.raw else split(text)
+                if options.labelled and options.span_keys:
                     tags, more = to_tags(text, tokens, placed(spans, text, tokens, options))
                     corpus.y.append(tags)
                     changes += more
-                for change in changes:
-                    remarks[change].append(number)
-                if spans is None:
-                    continue
-            items = _rows(record, tokens, options) if options.feature_columns and tokens else tokens
-        corpus.X.append(text if corpus.raw else items)
-        corpus.lines.append(number)
-        corpus.records.append(record)
-        texts.append(text)
+                elif options.labelled:
+                    corpus.y.append(_tags(record, str(options.label_column), len(tokens)))
+                items = _rows(record, tokens, options) if options.feature_columns and tokens else tokens
+                corpus.X.append(text if corpus.raw else items)
+                corpus.lines.append(number)
+                corpus.records.append(record)
+                texts.append(text)
+        for change in changes:
+            remarks[change].append(number)
     corpus.texts = texts if options.text_key or options.span_keys else None
     if remarks:
         counted = [f"{len(lines)} {remark} ({_listed(lines)})" for remark, lines in remarks.items()]
         warnings.warn(f"{name}: {'; '.join(counted)}", stacklevel=7)
     return corpus
+
+
+def _taken(options: Options) -> str:
+    tokens = f"tokens ({options.tokens}) from {options.text_key!r}"
+    if options.token_column:
+        tokens = f"tokens from {options.token_column!r}"
+    features = [f"features from {key!r}" for key in options.feature_columns or ()]
+    return "; ".join([tokens, *features, f"labels from {options.label_column!r}"])
 
 
 @contextmanager
@@ -82,16 +80,10 @@ def text_and_tokens(record: Record, options: Options) -> tuple[str, list[str]]:
     tokens = dig(record, str(options.token_column)) if options.token_column else []
     if not isinstance(text, str):
         raise ValueError(f"expected a string under {options.text_key!r}, not {excerpt(text)}")
-    if (
-        tokens
-        and holds(tokens, dict)
-        and holds(bounds := [each.get(key) for each in tokens for key in ("start", "end")], int)
-    ):
-        tokens = [
-            each.get("text") or text[start:end]
-            for each, start, end in zip(tokens, bounds[::2], bounds[1::2], strict=True)
-        ]
-        tokens = [token for token in tokens if str(token).strip()]
+    if tokens is None and options.text_key:  # this record has only its text
+        tokens = []
+    if holds(tokens, dict) and all(holds([each.get("start"), each.get("end")], int) for each in tokens):
+        tokens = [token for each in tokens if (token := _token(each, text)).strip()]
     if not holds(tokens, str):
         raise ValueError(f"expected a list of strings under {options.token_column!r}, not {excerpt(tokens)}")
     if _NOT_TEXT.search(text or "".join(tokens)):
@@ -107,6 +99,12 @@ def text_and_tokens(record: Record, options: Options) -> tuple[str, list[str]]:
     return text, tokens
 
 
+def _token(token: Record, text: str) -> str:
+    """A word piece such as ``##ra`` is not in the text as it is spelt."""
+    spelt, found = token.get("text"), text[token["start"] : token["end"]]
+    return spelt if isinstance(spelt, str) and (not text or spelt == found or spelt in text) else found
+
+
 def spans_of(record: Record, options: Options) -> tuple[list[Stored] | None, list[str]]:
     """The spans as stored, or None for a record that is not to be learnt from; and remarks."""
     key = str(options.label_column)
@@ -114,11 +112,13 @@ def spans_of(record: Record, options: Options) -> tuple[list[Stored] | None, lis
     remarks: list[str] = []
     if record.get("answer") in ("reject", "ignore"):
         return None, [REJECTED]
+    if not options.span_keys:
+        return [], []
     if label_studio.is_task(record, key):
         value, remarks = label_studio.spans_of(value)
     elif value is None:  # some tools leave the key out where there are no spans
         value, remarks = [], [f"record(s) had no {key!r} and were read as holding no spans"]
-    return None if value is None else list(stored_spans(value, options.span_keys or ())), remarks
+    return None if value is None else list(stored_spans(value, options.span_keys)), remarks
 
 
 def _tags(record: Record, key: str, length: int) -> list[str | int]:

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
 
+from crfcore.io.dialect import NONE, Dialect
 from crfcore.io.table import DOCUMENT_START, Table
 from crfcore.io.writable import as_text
 
@@ -50,7 +51,9 @@ def as_columns(table: Table) -> Iterator[str]:
         yield with_notes(lines, table.notes.get(number, ()))
 
 
-def as_csv(table: Table, with_header: bool = True, added: Iterable[Sequence[Label]] | None = None) -> str:
+def as_csv(
+    table: Table, dialect: Dialect, with_header: bool = True, added: Iterable[Sequence[Label]] | None = None
+) -> str:
     """CSV, and with `added` one more column."""
     columns = [list(map(as_text, table.column(index))) for index in range(table.width)]
     header = table.header
@@ -62,5 +65,8 @@ def as_csv(table: Table, with_header: bool = True, added: Iterable[Sequence[Labe
     if with_header:
         buffer.writelines(f"{note}\r\n" for _, note in table.notes.get(0, ()))
         writer.writerows([map(as_text, header)] if header else [])
-    writer.writerows(zip(*columns, strict=True))
+    for number, rows in enumerate(table.grouped(list(zip(*columns, strict=True)))):
+        if dialect.sentence_column == NONE and (number or not with_header):
+            writer.writerow([])
+        writer.writerows(rows)
     return buffer.getvalue()

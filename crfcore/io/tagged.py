@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterator
 from functools import partial
+from itertools import chain, groupby
 
 from crfcore.io.corpus import Blocks, Options, Sequences
+from crfcore.io.dialect import NONE
 from crfcore.io.table import Table, fill
 from crfcore.io.text import Block, excerpt, fault, numbered_lines
 from crfcore.schemes import from_spans
@@ -20,13 +22,15 @@ def tables(name: str, blocks: Blocks, options: Options) -> Iterator[Table]:
     features = [f"feature_{n}" for n in range(1, (options.width or 2) - 1)]
     header = ["word", *features, "tag", "compound"]
     table = Table(name, len(header), header, options.delimiter)
-    return fill(table, blocks, partial(_add_block, skip=options.skip_lines or 0), options.stream_limit)
+    return fill(table, blocks, partial(_add_block, options=options), options.stream_limit)
 
 
-def _add_block(table: Table, block: Block, skip: int) -> None:
+def _add_block(table: Table, block: Block, options: Options) -> None:
     for number, line in numbered_lines(*block):
         table.sources[number] = line
-        items, compounds = _without_brackets(_NO_TEXT.sub("", line).split() if number > skip else [])
+        items, compounds = _without_brackets(
+            _NO_TEXT.sub("", line).split() if number > (options.skip_lines or 0) else []
+        )
         for item, compound in zip(items, compounds, strict=True):
             row = item.rsplit(table.separator, table.width - 2)
             if len(row) != table.width - 1 or not all(row):
@@ -34,22 +38,23 @@ def _add_block(table: Table, block: Block, skip: int) -> None:
                     table.name, number, f"{excerpt(item)} is not an item such as word{table.separator}tag"
                 )
             table.add([*row, compound], number)
-        table.end_sequence()
+        if not items or options.sentence_column != NONE:
+            table.end_sequence()
 
 
 def retagged(table: Table, y: Sequences) -> Iterator[str]:
     """The lines as they were read, with these tags."""
     lines = dict(table.sources)
-    for first, tags in zip(table.offsets, y, strict=False):
-        number = table.line(first)
+    tags = list(chain.from_iterable(y))
+    for number, rows in groupby(range(len(table)), table.line):
         pieces, rest = [], lines[number]
-        for row, tag in enumerate(tags, first):
+        for row in rows:
             *word, old, _ = table.cells[row * table.width : (row + 1) * table.width]
             before, item, after = rest.partition(table.separator.join([*word, old]))
             if item:
-                pieces += [before, table.separator.join([*word, tag])]
+                pieces += [before, table.separator.join([*word, tags[row]])]
                 rest = after
-            elif tag != old:
+            elif tags[row] != old:
                 raise fault(table.name, number, f"the tag of {excerpt(word[0])} cannot be changed in place")
         lines[number] = "".join(pieces) + rest
     return (line + "\n" for line in lines.values())

@@ -23,6 +23,7 @@ _FEW_LINES = 20
 _RECORDINGS = ["id", "series", "recording", "session", "trial", "subject", "group"]
 _JSON = re.compile(r'[\s\[]*+(?:\{\s*"[^"\n]*"\s*:|(?<=\[)"[^\n]*",\s*\{)')
 _CONLLU_ROW = re.compile(r"^1(?:\t[^\t\n]+){5}\t(?:\d+|_)(?:\t[^\t\n]+){3}$", re.MULTILINE)
+_is_chunk = re.compile(r"\[ [^\[]+ \] *").fullmatch
 _REMARK = re.compile(rf"\n(?!{METADATA})(# +\S.*)", re.MULTILINE)
 
 
@@ -36,7 +37,11 @@ def propose_layout(name: str, text: str, given: Options) -> Options:
         format = "jsonl"
     elif format is None and _CONLLU_ROW.search(text, 0, 10_000):
         format = "conllu"
-    elif format is None and (given.sentence_column is not None or _csv(filled[:1], given).get("header")):
+    elif (
+        format is None
+        and not tagged
+        and (given.sentence_column is not None or _csv(filled[:1], given).get("header"))
+    ):
         format = "csv"
     format = format or ("tagged" if tagged else "conll")
 
@@ -56,9 +61,16 @@ def propose_layout(name: str, text: str, given: Options) -> Options:
         parts = _conll(filled, text, given)
     elif format == "tagged":
         parts = tagged or {"separator": "/"}
+        if any(map(_is_chunk, filled)) and len(filled) < len(lines):  # the Penn Treebank gives each a line
+            parts["sentence_column"] = NONE
     elif format == "csv" and not "".join(filled).strip(",;\t| "):
         parts = {"separator": ","}
     elif format == "csv" and not (parts := _csv(lines, given) or _numbers_csv(lines, given)):
+        if given.sentence_column is None and find_named(re.split("[,;\t|]", filled[0])[:1], TOKEN_NAMES) == 0:
+            raise ValueError(
+                f"{name}: no header has a 'sentence_id' column. If blank lines divide the sentences, add "
+                f"{advice('sentence_column', NONE)}; else give the name or number of their ids"
+            )
         raise ValueError(
             f"{name}: no header has a {given.sentence_column or 'sentence_id'!r} column; the file starts "
             f"{excerpt(filled[0].strip())}. Give the name or number of the sentence ids, as in "

@@ -18,6 +18,8 @@ from crfcore.schemes.spelling import split_tag
 
 UPOS, XPOS, DEPREL = map(FIELDS.index, ["upos", "xpos", "deprel"])
 _UNIVERSAL_TAG = re.compile("ADJ|ADP|ADV|AUX|[CS]CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PUNCT|SYM|VERB|X|_")
+_TIMES, _IDS = ["time", "timestamp", "date", "datetime"], ["id", "index"]
+_is_time = re.compile(r"\d{4}[-/]\d\d?[-/]\d|\d\d?/\d\d?/\d\d|\d\d?:\d\d").match
 _SAMPLE_ROWS = 1000
 _MAX_GUESSED = 3  # with more columns of text than this, plain labels are not assumed to be the last
 _FEW_ROWS = 5  # in fewer, a real feature may well not vary
@@ -30,13 +32,17 @@ def propose_roles(table: Table, given: Options) -> Options:
     token = _column(table, given.token_column, TOKEN_NAMES)
     features = [index_of(table, column) for column in given.feature_columns or ()]
     skipped = {_column(table, given.sentence_column, ()), find_named(table.header, DOCUMENT_NAMES)}
-    skipped |= {find_named(table.header, [name]) for name in ("time", "timestamp", "date") if token is None}
+    kinds = [kind_of(table.column(index, _SAMPLE_ROWS // 5)) for index in range(table.width)]
+    if token is None:  # beside measurements, what says when they were taken is not input
+        skipped |= {find_named(table.header, [name]) for name in _TIMES + _IDS * (float in kinds)}
+        skipped |= {
+            i for i in range(table.width) if float in kinds and all(map(_is_time, table.column(i, 20)))
+        }
     usable = [i for i in range(table.width) if i not in skipped and any(table.column(i, _SAMPLE_ROWS))]
     if not usable:
         raise fault(table.name, table.line(0), "the token is missing")
     numbered = len(usable) > 1 + given.labelled and usable[0] != token and _counts_rows(table, usable[0])
     free = usable[numbered:]
-    kinds = [kind_of(table.column(index, _SAMPLE_ROWS // 5)) for index in range(table.width)]
     if token is None and features and (kinds[free[0]] is float or free[0] in features):
         token = features.pop(0)  # among numbers, there is no token beside the features
         given = replace(given, feature_columns=features)
