@@ -36,7 +36,8 @@ class CRF(KnowingLabeller[CRFModel], CRFsuiteFileLabeller):
     """A linear-chain conditional random field.
 
     A token is a feature dict, a str that gets the built-in features, or a row of columns for `template`.
-    Training minimises -sum(log P(y | x)) + c1 * sum(|w|) + c2 * sum(w ** 2).
+    Training minimises -sum(log P(y | x)) + c1 * sum(|w|) + c2 * sum(w ** 2). The built-in features get a
+    recipe that aims at F1 instead, unless a parameter of the algorithms other than `max_iterations` is set.
 
     Parameters
     ----------
@@ -87,7 +88,7 @@ class CRF(KnowingLabeller[CRFModel], CRFsuiteFileLabeller):
     n_jobs : int
         Threads. None uses every core that the process may; the model does not depend on it.
     random_state : int
-        Seeds the online trainers' shuffling.
+        Seeds the default recipe and the online trainers.
     """
 
     _unsaved = CRFsuiteFileLabeller._unsaved | UNSAVED | {"model_filename", "keep_tempfiles", "trainer_cls"}

@@ -23,7 +23,7 @@ TUNING = Tuning()
 TUNING_FOR_CHARACTERS = Tuning(rate=0.3, dense_rate=3.6, same_type=0.25, same_edge=0.35)
 MOST_STATES = 256  # with more, sparse weights and L-BFGS take less time and memory
 LONGEST_RUNS = 12  # the mean number of tokens in a row with one label
-FEWEST_PASSES = 6
+FEWEST_PASSES = 8
 FEWEST_STEPS = 200  # little data gets more passes
 MOST_PASSES = 40
 SALIENT = 0.3, 0.8  # no weight under the first is kept, and every weight over the second

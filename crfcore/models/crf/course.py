@@ -129,7 +129,9 @@ def relatedness(states: States, tuning: Tuning) -> Floats | None:
     if states.grammar is None or len(states.grammar.type_names) < 2:
         return None
     types = states.grammar.types[states.owners]
-    matrix = np.eye(len(states)) + tuning.same_type * ((types[:, None] == types) & (types >= 0))
+    # The more types there are, the less data each state has.
+    same_type = tuning.same_type * np.clip(len(states.grammar.type_names) / 12, 1, 3)
+    matrix = np.eye(len(states)) + same_type * ((types[:, None] == types) & (types >= 0))
     for edge in (states.is_first, states.is_last):
         matrix += tuning.same_edge * np.outer(edge, edge)
     return matrix
