@@ -48,6 +48,12 @@ class WeightedSteps:
             return None
         return kernels.SparseTransitions(self.n_labels, self.steps, self.scores)
 
+    @cached_property
+    def rounded_sparse(self) -> Floats:
+        """By step, and then 0 for any other."""
+        assert self.sparse is not None
+        return np.append(self.sparse.rounded_scores(), 0)
+
 
 class Expected(NamedTuple):
     log_z: Floats  # by sequence
@@ -80,7 +86,7 @@ class Expectation:
         if self.order is not None and (sparse := transitions.sparse) is not None:
             counts = np.zeros(len(transitions.steps))
             log_z = sparse.forward_backward(emissions, self.offsets, self.order, self.weights, counts)
-            return Expected(log_z, counts, np.append(sparse.rounded_scores(), 0)[self._quoted_places])
+            return Expected(log_z, counts, transitions.rounded_sparse[self._quoted_places])
         batch = Batch(emissions, self.offsets, transitions.general)
         matrices = batch.no_counts()
         log_z = batch.forward_backward(self.weights, emissions, matrices)

@@ -93,7 +93,7 @@ class LBFGS:
 
     def _entry(self, trial: Trial) -> dict[str, float]:
         norm, n_active = self._norm, int(self._sums[Sum.ACTIVE])
-        if len(self.objective.scale) > self.objective.size:  # the vectors hold other coordinates
+        if not self.objective.is_direct:
             w = self.w
             norm, n_active = math.sqrt(np.square(w, dtype=np.float64).sum()), int(np.count_nonzero(w))
         return {
@@ -114,6 +114,8 @@ class LBFGS:
 
     def _reason_to_stop(self) -> str | None:
         progress, settings = self._progress, self.settings
+        if self.objective.is_direct:
+            progress.raise_floor(self._gradient_norm**2)
         reason = progress.proposal(self._norm, self._gradient_norm)
         share = max(settings.delta, settings.epsilon) if reason == "epsilon" else settings.delta
         if reason is not None and self._is_near(share):

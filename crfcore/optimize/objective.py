@@ -39,6 +39,7 @@ class Objective:
     square shapes the initial inverse Hessian.
     """
 
+    is_direct = True  # whether x is w
     has_walls = False  # whether the slope may leap along a line
     rounding = 0.0  # what F exceeds the function that is minimised by, at the latest x
     is_sharp = True  # whether that is too small to matter

@@ -44,6 +44,7 @@ class Progress:
         self.settings = settings
         self.values = [value]
         self.unit = unit
+        self.floor = 0.0  # F is known to be nowhere lower
 
     @property
     def n_done(self) -> int:
@@ -76,11 +77,17 @@ class Progress:
         fall = max(10 * promise, self.fall(1))
         return promise > 0 and 0 < self.settings.period * fall < self.settings.delta * self.values[-1]
 
+    def raise_floor(self, squared_gradient: float) -> None:
+        """Given the squared norm of the latest gradient by the weights."""
+        if self.settings.c2:
+            self.floor = max(self.floor, self.values[-1] - squared_gradient / (4 * self.settings.c2))
+
     def is_near(self, steepness: Steepness, share: float) -> bool:
         """Whether F is within about SLACK times `share` of the optimum."""
         value = self.values[-1]
         allowed = share * max(value, self.unit)
-        if value <= allowed or steepness.raw <= 4 * self.settings.c2 * SLACK * allowed:
+        self.raise_floor(steepness.raw)
+        if value - self.floor <= (SLACK if self.floor else 1) * allowed:
             return True
         if (
             steepness.ordinary <= 1e-6 * self.unit * allowed * ORDINARY_C2 and self.n_done < 30

@@ -123,6 +123,8 @@ class Whitening:
 class Whitened(Objective):
     """x holds the weights, with 0 in place of the block's; then, past the penalised blocks, the rest."""
 
+    is_direct = False
+
     def __init__(
         self, loss: Loss, units: Floats, scale: Floats, c1: float, c2: float, block: Block, delta: float
     ) -> None:

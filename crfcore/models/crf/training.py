@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from crfcore._arrays import Bools, Floats, Ints
+from crfcore._arrays import Bools, Floats, partition, Ints
 from crfcore._threads import Pool
 from crfcore.features.extractor import Extractor
 from crfcore.features.inputs import Tokens
@@ -148,7 +148,7 @@ def _by_objective(data: DataSource, recipe: Recipe, pool: Pool) -> Run:
 def pose(data: DataSource, recipe: Recipe) -> Problem:
     """Choose the settings, which weights there are, and where they start."""
     extractor, n_labels = data.extractor, len(data.labels)
-    algorithm, settings = recipe.resolved(built_in=extractor.is_built_in)
+    algorithm, settings = recipe.resolved(built_in=extractor.is_built_in, n_labels=n_labels)
     is_state, is_edge = extractor.roles(recipe.edge_features)
     counts, squares = data.count(is_edge)
     dense = np.unique(extractor.dense_ids) if squares is not None else np.empty(0, np.int32)
@@ -185,7 +185,9 @@ def _development(data: DataSource, dev: Holdout) -> Development[CRFModel]:
     rows = data.extractor.encode(gold.sequences)
 
     def score(model: CRFModel) -> Entry:
-        scores = RowScorer(model.extractor, model.layout, model.weights).score_rows(rows)
-        return gold.score(model.inner.owners[model.batch(scores).viterbi()[0]])
+        scorer = RowScorer(model.extractor, model.layout, model.weights)
+        parts = partition(rows.offsets, 1 + int(rows.offsets[-1]) // model.chunk_tokens)
+        paths = [model.batch(scorer.score_rows(rows.slice(*part))).viterbi()[0] for part in parts]
+        return gold.score(model.inner.owners[np.concatenate(paths)])
 
     return Development(score, dev.patience)
