@@ -4,13 +4,19 @@
 
 Training time is that of the whole command. Tagging is `predict` on the split that is scored. The calibration
 error is the mean gap between the predicted entities' probability and precision, over BINS of probability.
+
+The rows `knowledge` and `clusters` read the folder CRFCORE_RESOURCES, which resources.py makes. The row
+`encoder` takes some 20 minutes on one core. With CRFCORE_ENCODINGS=FILE, later runs reuse its vectors
+from that file, and its times are then left out.
 """
 
 import argparse
 import gzip
 import os
 import tempfile
+from collections import defaultdict
 from collections.abc import Callable
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
@@ -63,10 +69,22 @@ TASKS = {
     "conll2000": Task("CoNLL-2000", "en", "conll2000/{}.txt.gz", ("train", None, "test"), (0, 1, 2)),
 }
 
-# Each row gives the options of `crfcore train` for a task. It may write files in the folder.
-ROWS: dict[str, Callable[[Task, Path], list[object]]] = {
-    "default": lambda task, folder: [],
-    "lbfgs": lambda task, folder: ["--set", "algorithm=lbfgs"],
+# The options of `crfcore train` by language. A row skips the tasks in other languages.
+LBFGS = ["--set", "algorithm=lbfgs"]
+RESOURCES = Path(os.environ.get("CRFCORE_RESOURCES", "resources"))
+CLUSTERS = ["--clusters", RESOURCES / "en.clusters.txt"]
+ROWS: dict[str, dict[str, list[object]]] = {
+    "default": {"zh": [], "en": []},
+    "lbfgs": {"zh": LBFGS, "en": LBFGS},
+    "knowledge": {
+        "zh": ["--lexicon", RESOURCES / "zh.lexicon.txt"],
+        "en": [*CLUSTERS, "--vectors", RESOURCES / "en.vectors.txt"],
+    },
+    "clusters": {"en": CLUSTERS},
+    "encoder": {
+        "zh": ["--encoder", "google-bert/bert-base-chinese"],
+        "en": ["--encoder", "FacebookAI/roberta-base"],
+    },
 }
 
 
@@ -116,15 +134,20 @@ def run(task: Task, options: list[object], split: str, folder: Path) -> dict[str
     y = [[row[-1] for row in sentence] for sentence in scored]
     found = model.predict_spans(X)
     predicted = []
-    seconds = quickest(lambda: predicted.append(model.predict(X)), repeats=1 if usage.seconds > 30 else 5)
-    return {
+    has_encoder = "--encoder" in options
+    seconds = quickest(lambda: predicted.append(model.predict(X)), repeats=1 if has_encoder else 5)
+    figures = {
         f"Entity F1 ({split})": f"{100 * metrics.entity_f1_score(y, predicted[0]):.2f}",
         "Calibration error": f"{calibration_error(found, y):.3f}",
+        "File, MB": f"{path.stat().st_size / 1e6:.1f}",
+    }
+    if has_encoder and os.environ.get("CRFCORE_ENCODINGS"):
+        return figures
+    return figures | {
         "Training, s": f"{usage.seconds:.1f}",
         "Training, CPU s": f"{usage.cpu_seconds:.1f}",
         "Training, peak MB": f"{usage.megabytes:.0f}",
         "Tagging, 1000 tokens/s": f"{sum(map(len, X)) / seconds / 1000:,.1f}",
-        "File, MB": f"{path.stat().st_size / 1e6:.1f}",
     }
 
 
@@ -135,14 +158,16 @@ def main() -> None:
     parser.add_argument("--split", choices=SPLITS[1:], default="test")
     args = parser.parse_args()
     tasks = [TASKS[name] for name in args.tasks]
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        results = {
-            row: [run(task, ROWS[row](task, folder), args.split, folder) for task in tasks]
-            for row in args.rows
-        }
-    for title in results[args.rows[0]][0]:
-        rows = [[row, *(figures[title] for figures in results[row])] for row in args.rows]
+    if {"knowledge", "clusters"} & set(args.rows) and not RESOURCES.is_dir():
+        parser.error("set CRFCORE_RESOURCES to the folder that resources.py makes, or choose other --rows")
+    results: dict[str, dict[tuple[str, Task], str]] = defaultdict(dict)
+    with tempfile.TemporaryDirectory() as folder:
+        for row, task in product(args.rows, tasks):
+            if task.language in ROWS[row]:
+                for title, figure in run(task, ROWS[row][task.language], args.split, Path(folder)).items():
+                    results[title][row, task] = figure
+    for title, figures in results.items():
+        rows = [[row, *(figures.get((row, task), "") for task in tasks)] for row in args.rows]
         print_table([title, *(task.title for task in tasks)], rows)
 
 

@@ -78,22 +78,3 @@ def partition(offsets: Ints, n_parts: int) -> list[tuple[int, int]]:
     """Divide runs into at most `n_parts` ranges (first, last) with about as many elements each."""
     cuts = np.searchsorted(offsets, np.arange(1, n_parts) * (offsets[-1] / n_parts))
     return list(pairwise(sorted({0, *cuts.tolist(), len(offsets) - 1})))
-
-
-def buckets(lengths: Ints, size: int, random: "np.random.Generator | None" = None) -> list[Ints]:
-    """Groups of non-empty sequences that pad to at most `size` cells; a longer sequence goes alone.
-
-    With `random`, the groups and their order differ from call to call.
-    """
-    order = np.argsort(lengths if random is None else lengths * random.uniform(0.85, 1.15, len(lengths)))
-    order = order[lengths[order] > 0]
-    groups: list[Ints] = []
-    first, width = 0, 0
-    for index, length in enumerate(lengths[order].tolist()):
-        width = max(width, length)
-        if index > first and (index - first + 1) * width > size:
-            groups.append(order[first:index])
-            first, width = index, length
-    if len(order):
-        groups.append(order[first:])
-    return groups if random is None else [groups[index] for index in random.permutation(len(groups))]

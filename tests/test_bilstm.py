@@ -14,9 +14,9 @@ from sklearn.model_selection import cross_val_score
 torch = pytest.importorskip("torch")
 
 from crfcore import CRF, BiLSTMCRF, load  # noqa: E402
-from crfcore._arrays import buckets  # noqa: E402
 from crfcore._torch_runtime import checked_device  # noqa: E402
 from crfcore.metrics import entity_f1_score  # noqa: E402
+from crfcore.models.bilstm.batches import buckets  # noqa: E402
 from crfcore.models.bilstm.model import BiLSTMModel  # noqa: E402
 from crfcore.models.bilstm.noise import EntitySwap  # noqa: E402
 from crfcore.models.bilstm.training import SPARSE_SETTINGS  # noqa: E402

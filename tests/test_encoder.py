@@ -120,6 +120,12 @@ def test_threads_change_nothing(bert):
     assert torch.get_num_threads() == before
 
 
+def test_a_sequence_gets_the_same_vectors_in_any_batch(bert):
+    transformer = Transformer(bert, "bert", 3, "cpu")
+    alone = np.concatenate([vectors(transformer, [sequence]) for sequence in X])
+    np.testing.assert_allclose(vectors(transformer, X), alone, atol=3e-3)
+
+
 def test_a_search_encodes_each_text_once(bert, encoded):
     search = GridSearchCV(CRF(encoder=bert), {"c2": [0.1, 1]}, cv=3).fit(X, Y)
     assert search.best_score_ > 0.9

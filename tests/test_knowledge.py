@@ -20,8 +20,11 @@ from crfcore.features.knowledge.lexicon import Lexicon
 from crfcore.features.knowledge.matching import LEVELS_PER_NAT
 from crfcore.features.knowledge.tables import Entries, WordClusters
 from crfcore.features.strings import StringTable
+from crfcore.io import read_conll
 from crfcore.io.model_file import from_bytes, to_bytes
-from crfcore.metrics import entity_f1_score
+from crfcore.metrics import entity_f1_score, entity_recall_score
+from crfcore.models.tokens import by_character
+from crfcore.schemes import to_spans
 
 RANDOM = np.random.default_rng(0)
 WORDS = list(dict.fromkeys("".join(RANDOM.choice(list("abcdefghij"), 7)) for _ in range(6000)))
@@ -114,7 +117,7 @@ def test_the_division_is_the_likeliest_of_all(seed):
         options = [levels[entry] + best(rest[len(entry) :]) for entry in levels if rest.startswith(entry)]
         return max([*options, best(rest[1:]) - 1]) - lexicon.total if rest else 0
 
-    starts, sizes, _ = lexicon.find(Tokens().read([list(text)]))
+    starts, sizes, _, _ = lexicon.find(Tokens().read([list(text)]))
     score = sum(
         levels[text[start : start + size]] - lexicon.total for start, size in zip(starts, sizes, strict=True)
     )
@@ -183,6 +186,30 @@ def test_knowledge_goes_beside_columns():
     assert entity_f1_score(Y_TEST, crf.predict(rows(X_TEST))) > 0.95
 
 
+@pytest.fixture(scope="module")
+def gsd(corpora):
+    """Its training and development splits by character, and the names in each with their types."""
+    splits = []
+    for split in ("train", "dev"):
+        X, y = by_character(
+            *read_conll(
+                corpora / f"uner_zh_gsdsimp/zh_gsdsimp-ud-{split}.iob2.gz", label_column=2, feature_columns=[]
+            )
+        )
+        spans = [(row, span) for row, tags in zip(X, y, strict=True) for span in to_spans(tags)]
+        splits.append((X, y, {"".join(row[span.start : span.end]): span.label for row, span in spans}))
+    return splits
+
+
+def test_a_dictionary_of_the_training_names_does_no_harm_and_new_names_help(gsd):
+    (X, y, known), (X_dev, y_dev, names) = gsd
+    crf = CRF(lexicon=known).fit(X, y)
+    before = crf.predict(X_dev)
+    assert entity_f1_score(y_dev, before) > entity_f1_score(y_dev, CRF().fit(X, y).predict(X_dev)) - 0.015
+    after = crf.add_entries({name: names[name] for name in names.keys() - known.keys()}).predict(X_dev)
+    assert entity_recall_score(y_dev, after) > entity_recall_score(y_dev, before) + 0.2
+
+
 def test_the_products_of_vectors_score_as_the_vectors_do(monkeypatch):
     reduced = CRF(vectors=GIVEN["vectors"]).fit(X, Y)
     monkeypatch.setattr("crfcore.estimators.crf.with_vector_products", lambda model: model)
@@ -196,15 +223,17 @@ def test_the_products_of_vectors_score_as_the_vectors_do(monkeypatch):
 def test_entries_drawn_from_the_training_text_are_mostly_hidden_in_training():
     tokens = Tokens().read(X)
 
-    def share_shown(entries):
-        lexicon = lexicon_of(entries).for_training(tokens)
+    def share_shown(entries, n_entities):
+        starts = np.arange(n_entities)
+        lexicon = lexicon_of(entries).for_training(tokens, (starts, starts + 1))
         table = StringTable()
         shown = [number_cells(lexicon.cells(tokens, training), 0, table, True) for training in (False, True)]
         assert (shown[0] == 0).all()
         return (shown[1] == 0).mean()
 
-    assert share_shown(WORDS[:900]) < 0.2
-    assert share_shown(WORDS) > 0.8
+    assert share_shown(WORDS[:900], 0) == share_shown(WORDS[:900], 900) == 0
+    assert share_shown(WORDS, 0) == 1
+    assert 0.5 < share_shown(WORDS, 900) < 0.6  # it has every entity, so they may have been merged into it
 
 
 @pytest.mark.parametrize("spelt", [str, str.lower], ids=["entity types", "the dictionary's types"])

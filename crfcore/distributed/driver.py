@@ -97,14 +97,14 @@ class Partitions:
             extractor = new_extractor(input, template)
             others = [index for index, summary in self.summaries.items() if summary.input != input]
             if recipe.resources.given:  # it is fitted to a sample, and then all is read again with it
-                extractor = informed(extractor, recipe.resources, self.sample()[0], warm=False)
+                extractor = informed(extractor, recipe.resources, *self.sample(), warm=False)
                 others = list(self.summaries)
             self._read(bag, others, template, extractor)
         else:
             extractor = continued_extractor(previous.extractor, template)
             if recipe.resources.given or previous.knowledge.sources:
                 self._read(bag, everything, template, None)
-                extractor = informed(extractor, recipe.resources, self.sample()[0], warm=True)
+                extractor = informed(extractor, recipe.resources, *self.sample(), warm=True)
             self._read(bag, everything, template, extractor.restricted(np.zeros(len(extractor.names), bool)))
         if isinstance(extractor, DictExtractor):
             extractor.vectors = _vector_sizes(extractor.vectors, self.summaries)

@@ -67,14 +67,14 @@ def continued_extractor(previous: Extractor, template: Template | None) -> Extra
 
 
 def informed(
-    extractor: Extractor, resources: Resources, sequences: Iterable[Any], *, warm: bool
+    extractor: Extractor, resources: Resources, sequences: Iterable[Any], label_rows: list[Any], *, warm: bool
 ) -> Extractor:
     """The extractor with the outside knowledge for learning these sequences, which only that reads."""
     resources.check_input(extractor.input)
     if not isinstance(extractor, TemplateExtractor):
         return extractor
     previous = extractor.knowledge if warm else None
-    return extractor.with_knowledge(resources.learn(extractor.input, sequences, previous))
+    return extractor.with_knowledge(resources.learn(extractor.input, sequences, label_rows, previous))
 
 
 def extractor_from_state(values: Values, arrays: Arrays) -> Extractor:

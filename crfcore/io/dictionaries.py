@@ -45,7 +45,9 @@ def read_clusters(path: StrPath, encoding: str = "utf-8") -> WordClusters:
 
 
 def _read(path: StrPath, encoding: str) -> str:
-    text = _BLANK.sub("", "".join(block for _, block in read_blocks(path, encoding, MAX_LINE)))
+    text = _BLANK.sub(
+        "", "".join(block for _, block in read_blocks(path, encoding, MAX_LINE, advice="save it as UTF-8"))
+    )
     if not text.strip("\n"):
         raise ValueError(f"{name_of(path)} is empty")
     return text

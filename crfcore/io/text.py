@@ -55,9 +55,13 @@ def excerpt(value: object, limit: int = 60) -> str:
 
 
 def read_blocks(
-    path: StrPath, encoding: str, max_line: int | None = None, block_bytes: int | None = None
+    path: StrPath,
+    encoding: str,
+    max_line: int | None = None,
+    block_bytes: int | None = None,
+    advice: str = _NAME_THE_ENCODING,
 ) -> Iterator[Block]:
-    """The lines of a file, as soon as they have arrived."""
+    """The lines of a file, as soon as they have arrived. `advice` is for a file in another encoding."""
     name = name_of(path)
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(_known(encoding))(), translate=True)
     number = 1
@@ -69,12 +73,12 @@ def read_blocks(
         except UnicodeError as error:
             if isinstance(error, UnicodeDecodeError):
                 number += error.object.count(b"\n", 0, error.start)
-            raise fault(name, number, f"this is not {encoding} text; {_NAME_THE_ENCODING}") from None
+            raise fault(name, number, f"this is not {encoding} text; {advice}") from None
         if number == 1 and not waiting:
             text = text.removeprefix("\ufeff")
         if "\0" in text:
             number += text.count("\n", 0, text.index("\0"))
-            raise fault(name, number, f"a NUL character; if the file is text, {_NAME_THE_ENCODING}")
+            raise fault(name, number, f"a NUL character; if the file is text, {advice}")
         if not data and (waiting or text) and not text.endswith("\n"):
             text += "\n"
         end = text.rfind("\n") + 1

@@ -13,6 +13,7 @@ from crfcore.io.text import StrPath, excerpt, fault, name_of, numbered_lines, re
 
 MAX_LINE = 1 << 20
 SAMPLE = 1000  # lines whose checksum tells one file from another
+_ADVICE = "save it as UTF-8, or name its encoding (vectors_encoding= for an estimator)"
 _GAP = re.compile(" +")  # other white space, such as U+3000, can be a token
 
 
@@ -75,7 +76,7 @@ def read_word_vectors(
 
 
 def _lines(path: StrPath, encoding: str) -> Iterator[tuple[int, str]]:
-    for first, block in read_blocks(path, encoding, MAX_LINE):
+    for first, block in read_blocks(path, encoding, MAX_LINE, advice=_ADVICE):
         for number, line in numbered_lines(first, block.replace("\t", " ")):
             if line := line.rstrip(" "):
                 yield number, line

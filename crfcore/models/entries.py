@@ -14,17 +14,21 @@ import numpy as np
 from crfcore._arrays import Floats, spread
 from crfcore.features.inputs import Tokens
 from crfcore.features.knowledge.lexicon import Lexicon
+from crfcore.features.knowledge.matching import LEVELS_PER_NAT
 from crfcore.features.knowledge.tables import Entries
-from crfcore.schemes import detect
+from crfcore.schemes import marks_entities
 
 if TYPE_CHECKING:
     from crfcore.models.base import Model
 
 M = TypeVar("M", bound="Model")
 
-# Added to the log odds of a name: for each of its tokens, and once more for its two ends together.
-TOKEN_BONUS = 2.0
-NAME_BONUS = 4.0
+# What a name adds to the log odds of its entity. Short strings are often other words, or parts of them.
+BONUS_FOR_A_CHARACTER = 3.0  # after the first
+LETTERS_FOR_A_CHARACTER = 2.5  # where tokens are words
+LEAST_BONUS = 1.0
+MOST_BONUS = 8.0
+NESTED_SHARE = 0.3  # of the bonus goes to any longer entity that holds the name
 ONLY, FIRST, MIDDLE, LAST = range(4)
 
 
@@ -49,9 +53,13 @@ def with_entries(model: M, entries: Entries) -> M:
             f"in the model's lexicon, nor one of its own: {', '.join(type_names):.300}"
         )
     if is_name.any():
-        added = knowledge.added or Lexicon.of(Entries([], [], []), not model.input.characters)
-        names = _selected(entries._replace(counts=[0] * len(is_name)), is_name)
-        knowledge = replace(knowledge, added=added.with_entries(names))
+        spaced = not model.input.characters
+        added = knowledge.added or Lexicon.of(Entries([], [], []), spaced)
+        names = _selected(entries, is_name)
+        lengths = np.array(list(map(len, names.texts))) / (LETTERS_FOR_A_CHARACTER if spaced else 1)
+        bonuses = np.clip(BONUS_FOR_A_CHARACTER * (lengths - 1), LEAST_BONUS, MOST_BONUS)
+        odds = np.rint(np.exp(bonuses)).astype(int).tolist()  # which it holds as counts
+        knowledge = replace(knowledge, added=added.with_entries(names._replace(counts=odds)))
     return model.with_knowledge(knowledge)
 
 
@@ -62,35 +70,36 @@ class Favours:
         assert isinstance(model.input, Tokens)
         self._input = replace(model.input, fold=True)
         self._added = added
-        if _has_tags(model):
-            grammar = model.grammar
-            steps = grammar.joins & grammar.transitions
-            goes_on, follows = steps.any(axis=1), steps.any(axis=0)
-            places = [
-                grammar.start & grammar.end,
-                grammar.start & goes_on,
-                goes_on & follows,
-                grammar.end & follows,
-            ]
-            types = np.array([*grammar.type_names, None], object)[grammar.types]
-            of_type = [types == name if name else grammar.types >= 0 for name in added.type_names]
-        else:
-            places = [np.ones(len(model.states), bool)] * 4
-            of_type = [np.array(list(map(str, model.states))) == name for name in added.type_names]
-        bonuses = TOKEN_BONUS + NAME_BONUS * np.array([1, 0.5, 0, 0.5])
-        self._table = np.array(of_type)[:, None] * (np.array(places) * bonuses[:, None])
+        # By type, place in the name and state: the share of the bonus.
+        if not _has_tags(model):
+            states = np.array(list(map(str, model.states)))
+            self._shares = np.array([[states == name] * 4 for name in added.type_names], float)
+            return
+        grammar = model.grammar
+        steps = grammar.joins & grammar.transitions
+        only = grammar.start & grammar.end
+        first = grammar.start & steps.any(axis=1)
+        middle = steps.any(axis=0) & steps.any(axis=1)
+        last = grammar.end & steps.any(axis=0)
+        types = np.array([*grammar.type_names, None], object)[grammar.types]
+        of_type = np.array([types == name if name else grammar.types >= 0 for name in added.type_names])
+        exact = of_type[:, None] & np.array([only, first, middle, last])
+        nested = np.array([first | middle | last, first | middle, middle, middle | last])
+        self._shares = np.maximum(exact, NESTED_SHARE * nested)
 
     def add(self, sequences: list[Any], emissions: Floats) -> None:
-        starts, sizes, types = self._added.find(self._input.read(sequences))
+        starts, sizes, types, levels = self._added.find(self._input.read(sequences))
         tokens = spread(starts, sizes)
         is_first = tokens == np.repeat(starts, sizes)
         is_last = tokens == np.repeat(starts + sizes - 1, sizes)
         places = np.where(is_first, np.where(is_last, ONLY, FIRST), np.where(is_last, LAST, MIDDLE))
-        emissions[tokens, : self._table.shape[2]] += self._table[np.repeat(types, sizes), places]
+        shares = self._shares[np.repeat(types, sizes), places]
+        bonuses = np.repeat(levels / LEVELS_PER_NAT / sizes, sizes)
+        emissions[tokens, : shares.shape[1]] += shares * bonuses[:, None]
 
 
 def _has_tags(model: "Model") -> bool:
-    return detect([model.labels]) is not None
+    return marks_entities(model.labels, model.scheme)
 
 
 def _type_names(model: "Model") -> list[str]:

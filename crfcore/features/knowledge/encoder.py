@@ -1,10 +1,10 @@
 """A frozen transformer as a source. The model file pins it, and PyTorch is imported on its first use."""
 
 import copy
-import hashlib
 import threading
 from collections.abc import Iterator
-from functools import lru_cache
+from contextlib import suppress
+from functools import lru_cache, partial
 from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
@@ -17,7 +17,7 @@ from crfcore._state import Arrays, Values, checked_array
 from crfcore.features.columns import Columns
 from crfcore.features.knowledge.cells import number_cells
 from crfcore.features.knowledge.encodings import encodings
-from crfcore.features.knowledge.projection import SAMPLE, Projection, add_neighbours
+from crfcore.features.knowledge.projection import SAMPLE, STEP, Projection, add_neighbours
 from crfcore.features.knowledge.source import Source
 from crfcore.features.strings import StringTable
 
@@ -25,10 +25,10 @@ if TYPE_CHECKING:
     from crfcore.features.knowledge.transformer import Transformer
 
 BLEND = (0.4, 0.85)  # the layers that are averaged by default, as shares of the encoder's depth
-COMPONENTS = 768  # of a token's own vector
-SIDE = 128  # of each neighbour's
-SCALE = 0.05
-STEP = 1 << 14  # tokens that are encoded at a time
+COMPONENTS = 640  # of a token's own vector
+SIDE = 64  # of each neighbour's
+PAIRED = 128  # that are also multiplied by each neighbour's, which shows where a phrase ends
+PAIR_GAIN = 7
 FILES = ["config.json", "model*.safetensors", "tokenizer*", "special_tokens_map.json", "added_tokens.json"]
 FILES += ["vocab.*", "merges.txt", "*.model"]
 
@@ -56,14 +56,21 @@ class Runtime(NamedTuple):
 
 
 class Encoder(Source):
+    """The block has a token's components, the first of each neighbour's, and then their products.
+
+    Saved models depend on SIDE, PAIRED and PAIR_GAIN.
+    """
+
     kind = "encoder"
 
-    def __init__(self, pin: Pin, projection: Projection, side: int, runtime: Runtime) -> None:
+    def __init__(self, pin: Pin, projection: Projection, runtime: Runtime) -> None:
         self.pin = pin
         self.projection = projection
-        self.side = side
         self.runtime = runtime
-        self.width = projection.matrix.shape[1] + 2 * side
+        self._n_own = projection.matrix.shape[1]
+        self._side = min(SIDE, self._n_own)
+        self._n_paired = min(PAIRED, self._n_own)
+        self.width = self._n_own + 2 * self._side + 2 * self._n_paired
         self.origin = f"{pin.checksum}:{pin.first_layer}"
         self._transformer: Transformer | None = None
 
@@ -77,8 +84,7 @@ class Encoder(Source):
         pin = Pin(name, revision, transformer.checksum, first, last, not characters)
         sample = _sequences(tokens)[:: 1 + tokens.n_tokens // SAMPLE]
         vectors = np.concatenate([part for _, part in _encode(transformer, pin, sample, runtime, True)])
-        projection = Projection.learn(vectors, COMPONENTS, SCALE)
-        return cls(pin, projection, min(SIDE, projection.matrix.shape[1]), runtime)
+        return cls(pin, Projection.learn(vectors, COMPONENTS), runtime)
 
     def running(self, runtime: Runtime) -> Self:
         if runtime == self.runtime:
@@ -108,22 +114,27 @@ class Encoder(Source):
         training |= tokens.n_tokens > 2 * STEP and encodings(create=False) is not None  # a development set
         runtime = self.runtime if training else self.runtime._replace(n_jobs=1)
         for start, vectors in _encode(self._pinned(), self.pin, _sequences(tokens), runtime, training):
-            block[start : start + len(vectors), : self.width - 2 * self.side] = self.projection(vectors)
-        add_neighbours(block, tokens.sequence_offsets(), self.side)
+            block[start : start + len(vectors), : self._n_own] = self.projection(vectors)
+        offsets, end = tokens.sequence_offsets(), self._n_own + 2 * self._side
+        add_neighbours(block[:, :end], block[:, : self._side], offsets)
+        paired = block[:, : self._n_paired]
+        add_neighbours(block, paired, offsets)
+        for start in range(0, len(block), STEP):
+            factors = np.multiply(paired[start : start + STEP], PAIR_GAIN, dtype=np.float32)
+            block[start : start + STEP, end:] *= np.tile(factors, 2)
 
     def state(self) -> tuple[Values, Arrays]:
-        return {**self.pin._asdict(), "side": self.side}, self.projection._asdict()
+        return self.pin._asdict(), self.projection._asdict()
 
     @classmethod
     def from_state(cls, values: Values, arrays: Arrays) -> Self:
         pin = Pin(*(values[name] for name in Pin._fields))
         mean = checked_array(arrays, "mean", np.float32, None)
         matrix = checked_array(arrays, "matrix", np.float32, len(mean), None)
-        side = values["side"]
-        is_typed = list(map(type, [*pin, side])) == [str, str, str, int, int, bool, int]
-        if not is_typed or not 0 <= pin.first_layer <= pin.last_layer or not 0 <= side <= matrix.shape[1]:
+        is_typed = list(map(type, pin)) == [str, str, str, int, int, bool]
+        if not is_typed or not 0 <= pin.first_layer <= pin.last_layer or not matrix.size:
             raise ValueError("the encoder's description is not sound")
-        return cls(pin, Projection(mean, matrix), side, Runtime())
+        return cls(pin, Projection(mean, matrix), Runtime())
 
 
 def _layers(layer: int | None, depth: int) -> tuple[int, int]:
@@ -145,6 +156,8 @@ def _sequences(tokens: Columns) -> list[list[str]]:
 
 
 def encoding_key(pin: Pin, sequence: list[str]) -> bytes:
+    import hashlib  # most models never need it
+
     text = "\0".join([pin.checksum, str(pin.first_layer), str(pin.spaced), *sequence])
     return hashlib.sha256(text.encode()).digest()
 
@@ -189,14 +202,19 @@ def locate(name: str, revision: str) -> tuple[Path, str]:
     for module in ("torch", "transformers"):
         if find_spec(module) is None:
             raise ModuleNotFoundError(
-                f"an encoder needs {module}: pip install 'crfcore[encoder]'", name=module
+                f"an encoder needs {module}: pip install torch transformers", name=module
             )
     if Path(name).is_dir():
         return Path(name), ""
     from huggingface_hub import snapshot_download
 
+    download = partial(snapshot_download, name, revision=revision or None, allow_patterns=FILES)
+    with suppress(OSError, ValueError):  # what is cached needs no network
+        folder = Path(download(local_files_only=True))
+        if any(folder.glob("model*.safetensors")) and any(folder.glob("tokenizer*")):
+            return folder, folder.name
     try:
-        folder = Path(snapshot_download(name, revision=revision or None, allow_patterns=FILES))
+        folder = Path(download())
     except Exception as error:  # the client's errors share no other base
         reason = str(error).strip().partition("\n")[0]
         raise FileNotFoundError(

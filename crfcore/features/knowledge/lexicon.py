@@ -6,20 +6,24 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from crfcore._arrays import Ints
+from crfcore._arrays import Floats, Ints
 from crfcore._state import Arrays, Values
 from crfcore._trie import MAX_LENGTH, Trie
 from crfcore.features.columns import Columns
 from crfcore.features.knowledge.matching import LEVELS_PER_NAT, N_LEVELS, Matcher, keys_of
-from crfcore.features.knowledge.source import Source
+from crfcore.features.knowledge.source import Bounds, Source
 from crfcore.features.knowledge.tables import Entries
 from crfcore.features.knowledge.words import checked_table, checksum
 from crfcore.features.strings import StringTable
 
 MAX_TYPES = 100_000
+NODE_BITS = 2**32 - 1  # of a mention
+LEAST_TOTAL = 10_000  # of the counts; with less, a short list would prefer many small entries to a large one
 ADDED_RARITY = 9  # an added entry with no count has the probability e ** -9, as a fairly common word has
 NEARBY = 0.05  # the share of the training text within which an entry's matches count as one mention
-MOST_HIDDEN = 0.9
+DRAWN = (0.4, 0.95)  # the shares of entries with one mention at which none, and all, count as drawn
+MERGED_ODDS = 3
+LEAST_DRAWN = 0.45  # of merged entities; a complete list from elsewhere looks the same, and must stay of use
 
 
 class Lexicon(Source):
@@ -52,7 +56,7 @@ class Lexicon(Source):
         order = np.argsort(-counts, kind="stable")[::-1]
         keys = np.array(_keys(entries, spaced), object)[order].tolist()
         trie = Trie(keys, values[order])
-        total = int(_levels(np.array(max(2.0, counts.sum()))))
+        total = int(_levels(np.array(max(LEAST_TOTAL, counts.sum()))))
         return cls(trie, types, total, spaced, checksum(*trie.arrays("").values()))
 
     def with_entries(self, entries: Entries) -> Self:
@@ -70,34 +74,49 @@ class Lexicon(Source):
     def type_names(self) -> list[str]:
         return [self.types[number] for number in range(len(self.types))]
 
-    def find(self, tokens: Columns) -> tuple[Ints, Ints, Ints]:
-        """The first token, the number of tokens and the type of each entry in the division."""
-        starts, sizes, nodes = Matcher(tokens, self.trie, self.spaced, self.total).parts()
-        return starts, sizes, self._node_values[nodes] // N_LEVELS
+    def find(self, tokens: Columns) -> tuple[Ints, Ints, Ints, Ints]:
+        """The first token, the number of tokens, the type and the level of each entry in the division."""
+        starts, sizes, mentions = Matcher(tokens, self.trie, self.spaced, self.total).parts()
+        types, levels = np.divmod(self._node_values[mentions & NODE_BITS], N_LEVELS)
+        return starts, sizes, types, levels
 
-    def for_training(self, tokens: Columns) -> Self:
-        """Hide some of the entries that the training text mentions only once.
+    def for_training(self, tokens: Columns, entities: Bounds) -> Self:
+        """Hide an entry's only mention, if the entry seems to have been drawn from it.
 
-        A dictionary that was drawn from that text knows all of its names and no others, so a learner would
-        trust it too far. One from elsewhere has far more entries that the text lacks than that it mentions
-        once. For each type, the share of the second kind among both is the share that is hidden.
+        Such entries cover all the names of the training text and no others, so a learner would trust them too
+        far. A list from elsewhere has far more entries that the text lacks than that it mentions once. So the
+        share of the second kind among both says how far a group of entries was drawn from the text.
         """
-        starts, _, nodes = Matcher(tokens, self.trie, self.spaced, self.total).parts()
-        seen, firsts = np.unique(nodes, return_index=True)
-        lasts = len(nodes) - 1 - np.unique(nodes[::-1], return_index=True)[1]
-        is_once = starts[lasts] - starts[firsts] <= NEARBY * tokens.n_tokens
-        types = self._node_values // N_LEVELS
+        starts, sizes, mentions = Matcher(tokens, self.trie, self.spaced, self.total).parts()
+        values = self._node_values
+        is_absent = values >= 0
+        is_absent[mentions & NODE_BITS] = False
+        if len(entities[0]):  # only those that are labelled can have been drawn
+            entity_ends = np.zeros(tokens.n_tokens, np.int64)
+            entity_ends[entities[0]] = entities[1]
+            is_entity = entity_ends[starts] == starts + sizes
+            starts, mentions = starts[is_entity], mentions[is_entity]
+        nodes, firsts, numbers = np.unique(mentions & NODE_BITS, return_index=True, return_inverse=True)
+        last_starts = np.zeros(len(nodes), np.int64)
+        np.maximum.at(last_starts, numbers, starts)
+        is_once = last_starts - starts[firsts] <= NEARBY * tokens.n_tokens
 
-        def by_type(numbers: Ints) -> Ints:
-            return np.bincount(numbers, minlength=len(self.types))
+        def drawn_shares(groups: Ints) -> Floats:
+            own, places = np.unique(groups[nodes], return_inverse=True)
+            absent = np.sort(groups[is_absent])
+            n_absent = np.searchsorted(absent, own, "right") - np.searchsorted(absent, own)
+            n_once = np.bincount(places, is_once, len(own))
+            return np.interp(n_once / np.maximum(1, n_once + n_absent), DRAWN, (0, 1))[places]
 
-        n_once = by_type(types[seen[is_once]])
-        n_never = by_type(types[types >= 0]) - by_type(types[seen])
-        shares = MOST_HIDDEN * n_once / np.maximum(1, n_once + n_never)
-        draws = np.random.default_rng(0).random(len(seen))
+        shares = drawn_shares(values // N_LEVELS)
+        # The entities may have been merged into a larger list. It then has nearly all of the rare ones.
+        if len(entities[0]) and is_once.sum() > MERGED_ODDS * (len(entities[0]) - len(mentions)):
+            shares = np.maximum(shares, drawn_shares(values)).clip(min=LEAST_DRAWN)
+        shares *= is_once
         lexicon = copy.copy(self)
-        lexicon._hidden = np.zeros(len(types), np.uint8)
-        lexicon._hidden[seen] = is_once & (draws < shares[types[seen]])
+        lexicon._hidden = np.unique(
+            mentions[np.random.default_rng(0).random(len(mentions)) < shares[numbers]]
+        )
         return lexicon
 
     @property

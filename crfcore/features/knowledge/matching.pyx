@@ -89,15 +89,17 @@ cdef struct Token:
 cdef class Matcher:
     """The scratch memory for one batch.
 
-    Each part of a division costs `total`, less its entry's level. `hidden` has a flag for each of the trie's
-    nodes, whose entry then counts as absent.
+    Each part of a division costs `total`, less its entry's level. A mention is an entry's node in its low
+    32 bits, and above them a hash of its sequence, so that it is the same in any batch. The mentions in
+    `hidden`, which is sorted, count as absent.
     """
 
     cdef Columns tokens
     cdef Trie trie
     cdef bint spaced
     cdef int64_t total
-    cdef unsigned char[::1] hidden
+    cdef const int64_t[::1] hidden
+    cdef int64_t stamp  # the high bits of the present sequence's mentions
     cdef Buffer codes, places
 
     def __init__(self, Columns tokens not None, Trie trie not None, bint spaced, int64_t total, hidden=None):
@@ -105,7 +107,7 @@ cdef class Matcher:
         self.trie = trie
         self.spaced = spaced
         self.total = total
-        self.hidden = None if hidden is None else hidden.copy()  # one from a cluster is read-only
+        self.hidden = hidden
 
     def __dealloc__(self):
         free(self.codes.data)
@@ -115,6 +117,7 @@ cdef class Matcher:
         # The tokens from `first` on as one key, and one more that stands for the end.
         cdef Py_ssize_t t, size
         cdef unsigned int code
+        cdef uint32_t stamp = 0
         cdef const char* stop = cell_at(self.tokens, first + n - 1, 0, &size)
         stop += size
         cdef const char* text = cell_at(self.tokens, first, 0, &size)
@@ -128,9 +131,11 @@ cdef class Matcher:
             while text < stop:
                 text = read_utf8(text, &code)
                 append(&key, code)
+                stamp = 31 * stamp + code
             tokens[t].end = key.size
             tokens[t].start += tokens[t].start < key.size and key.codes[tokens[t].start] == 32
             key.at_gap = True
+        self.stamp = <int64_t>(stamp & 0x7FFFFFFF) << 32
         return tokens
 
     cdef Token* divide(self, Py_ssize_t first, Py_ssize_t n) except NULL nogil:
@@ -138,7 +143,7 @@ cdef class Matcher:
         cdef Token* tokens = self.read(first, n)
         cdef const uint32_t* codes = <uint32_t*>self.codes.data
         cdef const Nodes* nodes = &self.trie.nodes
-        cdef const unsigned char* hidden = NULL if self.hidden is None else &self.hidden[0]
+        cdef Py_ssize_t n_hidden = 0 if self.hidden is None else self.hidden.shape[0]
         cdef Py_ssize_t i, j, place
         cdef int32_t node
         cdef int64_t score
@@ -159,7 +164,9 @@ cdef class Matcher:
                     place += 1
                 if not node:
                     break
-                if nodes.values[node] < 0 or (hidden != NULL and hidden[node]):
+                if nodes.values[node] < 0:
+                    continue
+                if n_hidden and holds(&self.hidden[0], n_hidden, self.stamp | node):
                     continue
                 token.opening = tokens[j].closing = j + 1 - i
                 score = nodes.values[node] % LEVELS - self.total + tokens[j + 1].score
@@ -170,7 +177,7 @@ cdef class Matcher:
         return tokens
 
     def parts(self):
-        """For the entries in the divisions, in order: first tokens, numbers of tokens, and nodes."""
+        """For the entries in the divisions, in order: first tokens, numbers of tokens, and mentions."""
         cdef const int64_t* offsets = <int64_t*>self.tokens.offsets.data
         cdef int64_t[:, ::1] found = np.empty((3, self.tokens.n_tokens), np.int64)
         cdef Py_ssize_t s, t, n, count = 0
@@ -185,7 +192,7 @@ cdef class Matcher:
                 while t < n:
                     found[0, count] = offsets[s] + t
                     found[1, count] = tokens[t].size
-                    found[2, count] = tokens[t].node
+                    found[2, count] = self.stamp | tokens[t].node
                     count += tokens[t].node != 0
                     t += tokens[t].size
         return tuple(found.base[:, :count])
@@ -236,6 +243,15 @@ cdef class Matcher:
             write_placed(cells, place, 0, ending, ending_size)
             write_reach(cells, part + k)
         return 0
+
+
+cdef inline bint holds(const int64_t* ascending, Py_ssize_t n, int64_t number) noexcept nogil:
+    cdef Py_ssize_t half
+    while n > 1:
+        half = n >> 1
+        ascending += half if ascending[half] <= number else 0
+        n -= half
+    return n == 1 and ascending[0] == number
 
 
 cdef inline int write_placed(

@@ -2,16 +2,22 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
+import numpy as np
+
+from crfcore._arrays import Ints
 from crfcore.features.inputs import Input, Tokens
 from crfcore.features.knowledge.clusters import Clusters
 from crfcore.features.knowledge.encoder import Encoder, Runtime
 from crfcore.features.knowledge.knowledge import KINDS, NO_KNOWLEDGE, Knowledge
 from crfcore.features.knowledge.lexicon import Lexicon
-from crfcore.features.knowledge.source import Source
+from crfcore.features.knowledge.source import Bounds, Source
 from crfcore.features.knowledge.tables import Entries, WordClusters
 from crfcore.features.knowledge.vectors import VectorReader, Vectors
+from crfcore.schemes import Grammar, marks_entities
+from crfcore.schemes.flat import UNLABELLED
 
 
 @dataclass(frozen=True)
@@ -40,7 +46,13 @@ class Resources:
                 "pass each sequence as a list of str, or as rows of columns with a template"
             )
 
-    def learn(self, input: Tokens, sequences: Iterable[Any], previous: Knowledge | None = None) -> Knowledge:
+    def learn(
+        self,
+        input: Tokens,
+        sequences: Iterable[Any],
+        label_rows: list[Any],
+        previous: Knowledge | None = None,
+    ) -> Knowledge:
         """The knowledge for a learner of these sequences. A warm start keeps the `previous` model's."""
         if not self.given and (previous is None or not previous.sources):
             return previous or self.ready
@@ -70,7 +82,9 @@ class Resources:
             )
 
         knowledge = Knowledge.of(sources, input) if previous is None else self._continued(previous, sources)
-        return replace(knowledge, sources=tuple(source.for_training(tokens) for source in knowledge.sources))
+        entities = _entities(label_rows, tokens.sequence_offsets())
+        sources = [source.for_training(tokens, entities) for source in knowledge.sources]
+        return replace(knowledge, sources=tuple(sources))
 
     def _continued(self, previous: Knowledge, sources: list[Source]) -> Knowledge:
         for name in self.given:
@@ -78,3 +92,14 @@ class Resources:
             if wanted != [source.origin for source in previous.of_kind(KINDS[name])]:
                 raise ValueError(f"warm_start needs the {name} that the model was trained with, or None")
         return previous.running(self.runtime)
+
+
+def _entities(label_rows: list[Any], offsets: Ints) -> Bounds:
+    numbers: dict[str, int] = {}
+    ids = [
+        numbers.setdefault(label, len(numbers)) if isinstance(label, str) else UNLABELLED
+        for label in chain.from_iterable(label_rows)
+    ]
+    if not marks_entities(list(numbers)):
+        return np.empty(0, np.int64), np.empty(0, np.int64)
+    return Grammar(numbers).spans(ids, offsets)[:2]

@@ -5,9 +5,12 @@ from typing import ClassVar, Self
 
 import numpy as np
 
+from crfcore._arrays import Ints
 from crfcore._cached import Cached
 from crfcore._state import Arrays, Values
 from crfcore.features.columns import Columns
+
+Bounds = tuple[Ints, Ints]  # the starts and ends of spans, counted through all the sequences
 
 
 class Source(Cached, ABC):
@@ -23,8 +26,8 @@ class Source(Cached, ABC):
     width = 0  # of its dense block
     origin: str  # a checksum of what it was made from
 
-    def for_training(self, tokens: Columns) -> Self:
-        """This source as it should be shown to a learner of these sequences."""
+    def for_training(self, tokens: Columns, entities: Bounds) -> Self:
+        """This source as it should be shown to a learner of these sequences and entities."""
         return self
 
     def cells(self, tokens: Columns, training: bool) -> Columns:

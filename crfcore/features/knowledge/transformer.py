@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
@@ -15,12 +16,13 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch.nn.functional import embedding_bag
 
-from crfcore._arrays import Floats, Ints, buckets, offsets_of, spread
+from crfcore._arrays import Floats, Ints, offsets_of, spread
 from crfcore._threads import Pool
 from crfcore._torch_runtime import checked_device, torch_threads
 from crfcore._unicode import lower
 
 MAX_WINDOW = 256  # pieces that the network reads at a time
+PAD_TO = 4
 CPU_BATCH = 768  # pieces, padding included
 GPU_BATCH = 16_384
 LARGEST = 65_000  # that float16 holds
@@ -69,8 +71,8 @@ class Transformer:
         n_closing = probe.special_tokens_mask[::-1].index(0)
         self._opening = probe.ids[:n_opening]
         self._closing = probe.ids[len(probe.ids) - n_closing :]
-        positions = getattr(config, "max_position_embeddings", MAX_WINDOW) - 2  # RoBERTa reserves two
-        self.window = min(MAX_WINDOW, positions) - n_opening - n_closing
+        self._n_positions = min(MAX_WINDOW, getattr(config, "max_position_embeddings", MAX_WINDOW))
+        self.window = self._n_positions - 2 - n_opening - n_closing  # RoBERTa reserves two positions
         self.width: int = config.hidden_size
 
         vocabulary = sorted(self._tokenizer.get_vocab(with_added_tokens=False).items())
@@ -110,10 +112,15 @@ class Transformer:
             report(int(n_tokens[batch].sum()))
 
         on_cpu = self.device.type == "cpu"
-        lengths = np.array([len(window.pieces) for window in windows])
+        widths = np.array([self._padded_width(window) for window in windows])
+        batches = []
+        for width in np.unique(widths)[::-1]:
+            alike = np.flatnonzero(widths == width)
+            n_batches = math.ceil(len(alike) * width / (CPU_BATCH if on_cpu else GPU_BATCH))
+            batches += np.array_split(alike, n_batches)
         # A batch runs on one thread, so that the result does not depend on how many there are.
         with torch_threads(1), Pool(n_jobs if on_cpu else 1) as pool:
-            pool.map(run, buckets(lengths, CPU_BATCH if on_cpu else GPU_BATCH)[::-1])
+            pool.map(run, batches)
             means = embedding_bag(torch.arange(len(vectors)), vectors, torch.from_numpy(bounds[:-1]))
             return means.clamp_(-LARGEST, LARGEST).half().numpy()
 
@@ -137,9 +144,14 @@ class Transformer:
             done = last
         return windows
 
+    def _padded_width(self, window: Window) -> int:
+        """Padding changes how sums are rounded. So each window has some, and the same in any batch."""
+        length = len(self._opening) + len(window.pieces) + len(self._closing)
+        return min((length // PAD_TO + 1) * PAD_TO, self._n_positions)
+
     def run(self, windows: list[Window], first_layer: int) -> torch.Tensor:
         """A row for each piece that the windows give."""
-        width = max(len(window.pieces) for window in windows) + len(self._opening) + len(self._closing)
+        width = self._padded_width(windows[0])
         ids = np.full((len(windows), width), self._padding, np.int64)
         present = np.zeros(ids.shape, np.int64)
         given = np.zeros(ids.shape, bool)

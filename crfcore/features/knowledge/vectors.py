@@ -11,7 +11,7 @@ from crfcore._state import Arrays, Values, checked_array
 from crfcore._unicode import fold, lower
 from crfcore.features.columns import Columns
 from crfcore.features.knowledge.cells import find_words, number_cells
-from crfcore.features.knowledge.projection import Projection, add_neighbours
+from crfcore.features.knowledge.projection import STEP, Projection, add_neighbours
 from crfcore.features.knowledge.source import Source
 from crfcore.features.knowledge.tables import WordVectors
 from crfcore.features.knowledge.words import checked_numbers, checked_table, first_places, numbered
@@ -19,8 +19,6 @@ from crfcore.features.strings import StringTable
 
 COMPONENTS = 300  # of a token's own vector
 SIDE = 100  # of each neighbour's
-SCALE = 0.15
-STEP = 1 << 14  # tokens that are filled in at a time
 
 # Given a test for the words whose vectors are wanted, it returns at least those.
 VectorReader = Callable[[Callable[[str], bool]], WordVectors]
@@ -71,7 +69,7 @@ class Vectors(Source):
                 f"vectors has no vector for any of the {'characters' if characters else 'words'} in X"
             )
         matrix = given.matrix / np.abs(given.matrix).max()
-        projected = Projection.learn(matrix, COMPONENTS, SCALE)(matrix)
+        projected = Projection.learn(matrix, COMPONENTS)(matrix)
         table = np.pad(projected, [(0, 1), (0, 0)]).astype(np.float16)
         rows = np.append(given.rows[first_places(numbers)], len(matrix)).astype(np.int32)
         return cls(words, rows, table, min(SIDE, table.shape[1]), False, given.origin)
@@ -94,7 +92,7 @@ class Vectors(Source):
         if not self.products:
             for start in range(0, len(rows), STEP):
                 block[start : start + STEP, : self.table.shape[1]] = self.table[rows[start : start + STEP]]
-            add_neighbours(block, offsets, self.side)
+            add_neighbours(block, block[:, : self.side], offsets)
             return
         nothing = self.rows[-1]
         before = np.append(nothing, rows)[:-1]

@@ -25,3 +25,22 @@ class Rectangle(NamedTuple):
         positions = np.arange(width)
         mirrored = np.where(self.mask, self.mask.sum(axis=1, keepdims=True) - 1 - positions, positions)
         return (mirrored + width * np.arange(n_sequences)[:, None]).ravel()
+
+
+def buckets(lengths: Ints, size: int, random: np.random.Generator | None = None) -> list[Ints]:
+    """Groups of non-empty sequences that pad to at most `size` cells; a longer sequence goes alone.
+
+    With `random`, the groups and their order differ from call to call.
+    """
+    order = np.argsort(lengths if random is None else lengths * random.uniform(0.85, 1.15, len(lengths)))
+    order = order[lengths[order] > 0]
+    groups: list[Ints] = []
+    first, width = 0, 0
+    for index, length in enumerate(lengths[order].tolist()):
+        width = max(width, length)
+        if index > first and (index - first + 1) * width > size:
+            groups.append(order[first:index])
+            first, width = index, length
+    if len(order):
+        groups.append(order[first:])
+    return groups if random is None else [groups[index] for index in random.permutation(len(groups))]

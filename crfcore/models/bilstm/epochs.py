@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from crfcore._arrays import Floats, buckets
+from crfcore._arrays import Floats
 from crfcore._torch_runtime import no_subnormals
-from crfcore.models.bilstm.batches import Rectangle
+from crfcore.models.bilstm.batches import Rectangle, buckets
 from crfcore.models.bilstm.network import Network
 from crfcore.models.bilstm.noise import EntitySwap, Unknowns
 from crfcore.models.bilstm.recipe import NetworkRecipe

@@ -6,13 +6,13 @@ from typing import Any, Self
 import numpy as np
 import torch
 
-from crfcore._arrays import Floats, buckets
+from crfcore._arrays import Floats
 from crfcore._state import Arrays, Values, checked_array, prefixed, unprefixed
 from crfcore._torch_runtime import Device, checked_device, torch_threads
 from crfcore.features.knowledge.knowledge import NO_KNOWLEDGE, Knowledge
 from crfcore.lattice.batch import pad
 from crfcore.models.base import Model, Scores
-from crfcore.models.bilstm.batches import Rectangle
+from crfcore.models.bilstm.batches import Rectangle, buckets
 from crfcore.models.bilstm.network import MAX_SIZE, Network
 from crfcore.models.bilstm.vocabulary import Vocabulary
 from crfcore.models.crf.model import CRFModel

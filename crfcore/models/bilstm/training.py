@@ -51,7 +51,7 @@ def train(
     conventions = Conventions.learn(labels, targets.ids, offsets, recipe.scheme, tokenizer, constrain=True)
     check_gold(targets.ids, offsets, labels, conventions.scheme_for(recipe.scheme))
     development = None if dev is None else _development(input, labels, dev)
-    knowledge = replace(recipe.resources, n_other_vectors=MAX_ENTRIES).learn(input, sequences)
+    knowledge = replace(recipe.resources, n_other_vectors=MAX_ENTRIES).learn(input, sequences, label_rows)
     sparse = _sparse_crf(sequences, label_rows, recipe, knowledge)
     reading = knowledge.read(input, sequences, 0, training=True)
     vocabulary = Vocabulary.learn(input, sequences, reading)

@@ -55,7 +55,7 @@ class LocalData(DataSource):
             extractor = new_extractor(input, recipe.template)
         else:
             extractor = continued_extractor(previous.extractor, recipe.template)
-        extractor = informed(extractor, recipe.resources, sequences, warm=previous is not None)
+        extractor = informed(extractor, recipe.resources, sequences, label_rows, warm=previous is not None)
         rows = extractor.encode(sequences, grow=True)
         if isinstance(input, Tokens):
             tokenizer = learn_tokenizer(input, list(sequences), recipe.tokens)
