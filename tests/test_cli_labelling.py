@@ -13,7 +13,8 @@ from test_annotation import HARD, sentences, spoiled
 from crfcore import CRF, HMM, analysis, load, metrics
 from crfcore.annotation import audit
 from crfcore.cli import main
-from crfcore.io import read_conll, read_jsonl, write_conll
+from crfcore.io import formats, read_conll, read_jsonl, text, write_conll, write_jsonl
+from crfcore.models.base import Model
 
 
 @pytest.fixture(scope="module")
@@ -134,6 +135,22 @@ def test_eval_at_a_threshold(run, threshold):
         json.loads(run(f"eval crf.model test.conll --json --threshold {threshold}").out)["entities"]
         == expected
     )
+
+
+@pytest.mark.parametrize("name", ["test.conll", "test.jsonl"])
+def test_eval_in_small_batches_gives_the_same(run, monkeypatch, name):
+    write_jsonl("test.jsonl", *read_conll("test.conll"))
+    command = f"eval crf.model {name} --json --train train.conll"
+    whole, sizes, predict = run(command), [], Model.predict
+
+    def counted(model, X, **options):
+        sizes.append(len(X))
+        return predict(model, X, **options)
+
+    monkeypatch.setattr(text, "BLOCK_BYTES", 50)
+    monkeypatch.setattr(formats, "_JOINED_CHARACTERS", 2000)
+    monkeypatch.setattr(Model, "predict", counted)
+    assert run(command) == whole and len(sizes) > 2
 
 
 def test_train_cross_validates(run):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from crfcore.cli import arguments
 from crfcore.cli.console import say
-from crfcore.cli.data import read_for
+from crfcore.cli.data import batches_for
 from crfcore.cli.retagging import spelling_in
 from crfcore.cli.scores import comparable
 from crfcore.io import crfsuite_model, formats
@@ -17,6 +17,7 @@ from crfcore.io.corpus import Sequences, tokens_of
 from crfcore.io.model_file import MAGIC, read_model
 from crfcore.io.proposal.roles import best_matches
 from crfcore.io.text import name_of
+from crfcore.models.spans import check_threshold
 from crfcore.schemes import Span, detect, from_spans, marks_entities
 from crfcore.schemes.spelling import split_tag
 
@@ -35,6 +36,7 @@ class Answers:
 
 def from_model(model_path: str, path: str, args: Namespace, *, for_page: bool, with_tokens: bool) -> Answers:
     """Of the data, only the labels are kept unless more is asked for."""
+    check_threshold(args.threshold)
     model = read_model(model_path).model
     has_entities = marks_entities(model.labels, model.scheme)
     if with_tokens and model.input.name == "attributes":
@@ -44,18 +46,25 @@ def from_model(model_path: str, path: str, args: Namespace, *, for_page: bool, w
         raise ValueError(f"--threshold chooses entities, and {model_path} has plain labels")
 
     answers = Answers()
-    for corpus in [
-        read_for(model.input, model.labels, path, args, model.tokenizer, model.conventions.columns)
-    ]:
+    for corpus in batches_for(
+        model.input, model.labels, path, args, model.tokenizer, model.conventions.columns
+    ):
         answers.gold += corpus.y
         if with_tokens:
             answers.tokens += map(tokens_of, corpus.X)
-        if args.threshold is None:
-            answers.predicted += model.predict(corpus.X, n_jobs=args.jobs)
-        if args.threshold is not None or (for_page and has_entities):
-            answers.spans += model.predict_spans(corpus.X, threshold=args.threshold, n_jobs=args.jobs)
-        if for_page and has_entities:
-            answers.candidates += model.predict_spans(corpus.X, threshold=LOWEST_THRESHOLD, n_jobs=args.jobs)
+        try:
+            if args.threshold is None:
+                answers.predicted += model.predict(corpus.X, n_jobs=args.jobs)
+            if args.threshold is not None or (for_page and has_entities):
+                answers.spans += model.predict_spans(corpus.X, threshold=args.threshold, n_jobs=args.jobs)
+            if for_page and has_entities:
+                answers.candidates += model.predict_spans(
+                    corpus.X, threshold=LOWEST_THRESHOLD, n_jobs=args.jobs
+                )
+        except ValueError as error:
+            raise ValueError(
+                f"{name_of(path)}, counting sequences from line {corpus.lines[0]}: {error}"
+            ) from None
 
     if args.threshold is None:
         answers.predicted = comparable(answers.gold, answers.predicted, model.scheme)

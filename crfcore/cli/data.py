@@ -3,7 +3,7 @@
 import warnings
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -21,13 +21,29 @@ from crfcore.text import Tokenizer
 
 def read_labelled(path: str, args: Namespace, **overrides: Any) -> tuple[str, Corpus]:
     """Read a file, say what was taken from it, and return its format and content."""
-    options = reading_options(args, **overrides)
-    format, corpus = formats.read(path, args.format, options)
-    say(f"{name_of(path)}: {corpus.taken} ({corpus.dialect.as_options()})")
-    if options.tokens == "characters" and input_of(corpus).name in ("words", "columns"):
-        split_into_characters(corpus, name_of(path))
-        say(f"{name_of(path)}: the tokens were split into characters")
-    return format, corpus
+    return next(_labelled(path, args, **overrides))
+
+
+def _labelled(path: str, args: Namespace, **overrides: Any) -> Iterator[tuple[str, Corpus]]:
+    """All of a file or, if it is streamed, its batches. The first settles how the others are taken."""
+    options, name = reading_options(args, **overrides), name_of(path)
+    if options.streamed:
+        format, batches = formats.scan(path, args.format, options)
+        corpora: Iterator[Corpus] = (corpus for corpus in batches if any(corpus.X))
+    else:
+        format, whole = formats.read(path, args.format, options)
+        corpora = iter([whole])
+    for number, corpus in enumerate(corpora):
+        if number == 0:
+            say(f"{name}: {corpus.taken} ({corpus.dialect.as_options()})")
+        if number == 0 and options.tokens == "characters" and input_of(corpus).name in ("words", "columns"):
+            for later in corpora:  # the new tags follow the scheme of the whole file
+                corpus.X += later.X
+                corpus.y += later.y
+                corpus.lines += later.lines
+            split_into_characters(corpus, name)
+            say(f"{name}: the tokens were split into characters")
+        yield format, corpus
 
 
 def read_for(
@@ -39,26 +55,43 @@ def read_for(
     names: Sequence[str] = (),
 ) -> Corpus:
     """Labelled data for a model that has this input and these labels. `names` are those of its columns."""
+    (corpus,) = batches_for(input, labels, path, args, tokenizer, names, streamed=False)
+    return corpus
+
+
+def batches_for(
+    input: Input,
+    labels: list[Any],
+    path: str,
+    args: Namespace,
+    tokenizer: Tokenizer | None,
+    names: Sequence[str],
+    streamed: bool = True,
+) -> Iterator[Corpus]:
+    """`read_for`, a part of the file at a time."""
     if input.name == "attributes" and args.format is None:
         args = Namespace(**vars(args) | {"format": "crfsuite"})
-    format, corpus = read_labelled(
-        path, args, input_names=names, **options_for(input, labels, args.tokens, tokenizer)
-    )
-    check_format(input, format)
-    if input.name == "words" and input_of(corpus).name == "characters" and sum(map(len, corpus.X)) >= 100:
-        warnings.warn(f"the model takes words, but {name_of(path)} has characters", stacklevel=1)
+    options = options_for(input, labels, args.tokens, tokenizer)
     # A numbered label is an integer in JSON and a string in columns; the model's spelling holds.
     spelled = {str(label): label for label in labels}
     unseen = str if isinstance(labels[0], str) else _as_number
-    respelled = {label: spelled.get(str(label), unseen(label)) for label in labels_of(corpus)}
-    corpus.y = [[respelled[label] for label in row] for row in corpus.y]
-    theirs = labels_of(corpus)
+    respelled: dict[Any, Any] = {}
+    for format, corpus in _labelled(path, args, streamed=streamed, input_names=names, **options):
+        check_format(input, format)
+        is_sample = not respelled and sum(map(len, corpus.X)) >= 100
+        if is_sample and input.name == "words" and input_of(corpus).name == "characters":
+            warnings.warn(f"the model takes words, but {name_of(path)} has characters", stacklevel=1)
+        respelled |= {label: spelled.get(str(label), unseen(label)) for label in labels_of(corpus)}
+        corpus.y = [[respelled[label] for label in row] for row in corpus.y]
+        yield corpus
+    theirs = list(respelled.values())
+    if not theirs:
+        raise ValueError(f"{name_of(path)}: no labelled tokens in this file")
     if _meanings(theirs).isdisjoint(_meanings(labels)):
         raise ValueError(
             f"{name_of(path)} has labels such as {theirs[0]!r}, and the model only others, such as "
             f"{labels[0]!r}; choose them with --label-column, or name numbers with --label-names"
         )
-    return corpus
 
 
 def _as_number(label: Any) -> Any:

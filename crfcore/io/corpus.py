@@ -1,5 +1,6 @@
 """What the readers are asked and what they give back."""
 
+import sys
 from bisect import bisect_right
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
@@ -16,7 +17,7 @@ from crfcore.text import Tokenizer
 Sequences = list[list[Any]]
 Blocks = Iterable[Block]
 
-#: The longest line, in characters, and the longest sequence, in tokens, of a file that is streamed.
+#: The longest line, in characters, and the longest sequence, in tokens, of a file without labels.
 MAX_STREAMED = 2_000_000
 
 
@@ -25,7 +26,7 @@ class Options(Dialect):
     """A dialect, and what the data is for."""
 
     labelled: bool = True
-    #: A file with labels is one corpus unless it is streamed, as many small ones of `block_bytes`.
+    #: A file with labels is one corpus unless it is streamed, as many smaller ones.
     streamed: bool = False
     block_bytes: int | None = None
     #: Whether a table of nothing but numbers is taken to have no labels.
@@ -44,7 +45,9 @@ class Options(Dialect):
 
     @property
     def stream_limit(self) -> int | None:
-        return None if self.labelled and not self.streamed else MAX_STREAMED
+        if self.labelled:  # whatever can be read whole can be streamed
+            return sys.maxsize if self.streamed else None
+        return MAX_STREAMED
 
 
 @dataclass
