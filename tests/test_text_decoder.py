@@ -66,6 +66,8 @@ def test_scores_and_best_paths_are_exactly_those_of_the_weights(seed):
     assert quick._decoder.entities(texts) == expected
     assert [quick._decoder.entities([text])[0] for text in texts] == expected
     assert quick.tag(texts * 3, probabilities=False, n_jobs=2) == expected * 3
+    document = ["\n".join(texts * 3)]
+    assert quick._decoder.entities(document) == general.tag(document, probabilities=False)
     assert [quick.segment_single(text) for text in texts] == quick.segment(texts) == general.segment(texts)
 
 

@@ -121,7 +121,9 @@ cdef class Columns:
         self, str text, const int64_t* starts, const int64_t* ends, const int64_t* offsets, Py_ssize_t n
     ) except -1:
         # There are n sequences, and their tokens are in order.
-        cdef Py_ssize_t s, t, i, n_tokens = offsets[n], most_bytes = self.most_bytes
+        starts += offsets[0]
+        ends += offsets[0]
+        cdef Py_ssize_t s, t, i, n_tokens = offsets[n] - offsets[0], most_bytes = self.most_bytes
         if n_tokens == 0:
             return 0
         if self.n_columns > 1:
@@ -140,7 +142,7 @@ cdef class Columns:
             bounds[t] = out - origin
             most_bytes = max(most_bytes, bounds[t] - bounds[t - 1])
         for s in range(n):
-            put_int64(&self.offsets, self.n_tokens + offsets[s + 1])
+            put_int64(&self.offsets, self.n_tokens + offsets[s + 1] - offsets[0])
         self.text.size = out - origin
         self.most_bytes = most_bytes
         self.n_tokens += n_tokens

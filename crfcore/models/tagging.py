@@ -22,7 +22,7 @@ from crfcore.schemes.detection import marks_entities
 from crfcore.text import Phrases, Split, Tokenizer
 
 T = TypeVar("T")
-DECODED_BLOCK = 1 << 14  # characters, so that all that is made of them stays in the cache
+DECODED_BLOCK = 1 << 15  # characters in a thread's task
 BLOCK = 1 << 20  # characters that are split at a time, unless one text has more
 
 

@@ -1,6 +1,5 @@
 """A template's weights as 16-bit integers, where training has left them on a grid."""
 
-import sys
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -11,6 +10,7 @@ from crfcore.features.grams import Grams
 from crfcore.lattice.batch import Batch, kernels_for, pad, prepare
 from crfcore.models.crf.gram_weights import spread_on_grid
 from crfcore.models.crf.parameters import Layout
+from crfcore.models.limits import MAX_SCORES
 
 if TYPE_CHECKING:
     from crfcore._kernels.interface import GridTable
@@ -68,7 +68,7 @@ class GridWeights(NamedTuple):
         if self.n_states > 4 and (steps == np.rint(steps)).all():
             largest_step = np.abs(steps).max(initial=1)
             limits[np.float32] = int(2**24 // (self.largest * len(self.lines) + largest_step)) - 2
-        limits[np.float64] = sys.maxsize
+        limits[np.float64] = MAX_SCORES // self.n_states
         return [
             (limit, self.table(dtype).best_path, prepare(matrix, dtype), pad(bare.scores, dtype).tobytes())
             for dtype, limit in limits.items()

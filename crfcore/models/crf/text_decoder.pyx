@@ -6,6 +6,7 @@ then answers or says what is wrong.
 
 cimport cython
 from cpython.bytes cimport PyBytes_FromStringAndSize
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.stdlib cimport free, malloc
 
@@ -16,7 +17,7 @@ from crfcore.text.letters cimport is_space
 from crfcore.text.scanner cimport Scanner, Tokens
 
 cdef enum:
-    LONGEST = 1 << 16  # characters; a longer text is better taken in chunks, and on threads
+    CHUNK = 8192  # tokens that are scored at a time, so that all that is made of them stays in the cache
 
 
 @cython.final
@@ -48,8 +49,6 @@ cdef class TextDecoder:
 
     cdef list decode(self, list texts, bint as_entities):
         cdef str text = texts[0] if len(texts) == 1 and type(texts[0]) is str else "\n".join(texts)
-        if len(text) > LONGEST:
-            return None
         cdef Py_ssize_t i, room = len(text) + 2
         cdef int64_t* memory = <int64_t*>malloc((5 * room + len(texts)) * sizeof(int64_t))
         if memory == NULL:
@@ -64,12 +63,9 @@ cdef class TextDecoder:
             if self.scanner.read(text, codes) >= 0:
                 return None
             self.scanner.scan(codes, len(text), &no_bounds, self.at_spaces, &tokens)
-            path = self.best_path(text, &tokens)
-            if path is None:
+            spans.n_spans = self.find_spans(text, &tokens, types)
+            if spans.n_spans < 0:
                 return None
-            spans.n_spans = self.join_tokens(<int32_t*><char*>path, &tokens, types)
-            if self.scanner.spaces and not self.at_spaces:
-                spans.n_spans = trim(text, tokens.starts, tokens.ends, types, spans.n_spans)
             text_starts[0] = 0
             for i in range(len(texts)):
                 text_starts[i + 1] = text_starts[i] + len(texts[i]) + 1
@@ -79,34 +75,58 @@ cdef class TextDecoder:
         finally:
             free(memory)
 
-    cdef bytes best_path(self, str text, const Tokens* tokens):
+    cdef Py_ssize_t find_spans(self, str text, Tokens* tokens, int64_t* types) except -2:
+        # Turns the tokens' starts and ends into those of the spans. Returns how many these are, or -1.
+        cdef Py_ssize_t first = 0, last, n_spans = 0
+        while first < tokens.n_sequences:
+            last = first + 1
+            while last < tokens.n_sequences and tokens.offsets[last + 1] - tokens.offsets[first] <= CHUNK:
+                last += 1
+            path = self.best_path(text, tokens, first, last)
+            if path is None:
+                return -1
+            n_spans = self.join_tokens(<int32_t*><char*>path, tokens, first, last, types, n_spans)
+            first = last
+            PyErr_CheckSignals()
+        if self.scanner.spaces and not self.at_spaces:
+            return trim(text, tokens.starts, tokens.ends, types, n_spans)
+        return n_spans
+
+    cdef bytes best_path(self, str text, const Tokens* tokens, Py_ssize_t first, Py_ssize_t last):
+        cdef Py_ssize_t s, longest = 0
+        for s in range(first, last):
+            longest = max(longest, tokens.offsets[s + 1] - tokens.offsets[s])
+        for way in self.paths:
+            if longest <= <Py_ssize_t>way[0]:
+                break
+        else:
+            return None
+        _, best_path, transitions, ends = way
         cdef Columns columns = Columns.__new__(Columns, 0, 0, self.fold)
-        columns.copy_tokens(text, tokens.starts, tokens.ends, tokens.offsets, tokens.n_sequences)
+        columns.copy_tokens(text, tokens.starts, tokens.ends, tokens.offsets + first, last - first)
         cdef Py_ssize_t n_cells = self.grams.n_rows(columns) * self.grams.n_patterns
         cdef bytes found = PyBytes_FromStringAndSize(NULL, 4 * n_cells)
         self.grams.fill(<int32_t*><char*>found, columns, False)
-        cdef Py_ssize_t s, longest = 0
-        for s in range(tokens.n_sequences):
-            longest = max(longest, tokens.offsets[s + 1] - tokens.offsets[s])
-        for most_tokens, best_path, transitions, ends in self.paths:
-            if longest <= <Py_ssize_t>most_tokens:
-                return best_path(transitions, ends, columns.offsets.data[:columns.offsets.size], found)
-        return None
+        return best_path(transitions, ends, columns.offsets.data[:columns.offsets.size], found)
 
-    cdef Py_ssize_t join_tokens(self, const int32_t* path, Tokens* tokens, int64_t* types) noexcept:
-        # Turns the tokens' starts and ends into those of the spans, and returns how many these are.
-        cdef Py_ssize_t s, t, n = 0
+    cdef Py_ssize_t join_tokens(
+        self, const int32_t* path, Tokens* tokens, Py_ssize_t first, Py_ssize_t last, int64_t* types,
+        Py_ssize_t n,
+    ) noexcept:
+        # Adds the spans of some sequences to the n that are there, and returns how many there are then.
+        cdef Py_ssize_t s, t
         cdef int32_t kind
         cdef bint opens
         cdef int64_t start = 0
-        for s in range(tokens.n_sequences):
+        for s in range(first, last):
             opens = True
             for t in range(tokens.offsets[s], tokens.offsets[s + 1]):
                 start = tokens.starts[t] if opens else start
-                kind = self.types[path[t]]
+                kind = self.types[path[0]]
                 tokens.starts[n], tokens.ends[n], types[n] = start, tokens.ends[t], kind
-                opens = t + 1 == tokens.offsets[s + 1] or not self.joins[path[t], path[t + 1]]
+                opens = t + 1 == tokens.offsets[s + 1] or not self.joins[path[0], path[1]]
                 n += opens & (kind >= 0)
+                path += 1
         return n
 
 
