@@ -22,6 +22,7 @@ BIASES = np.arange(-3.0, 6.0)
 SMOOTHING = 1.0  # of F1 over the biases, as a standard deviation
 CAUTION = 0.02  # a bias b must gain this times b^2 / sqrt(entities) in F1
 USUAL_SCALE = 0.35
+MODESTY = 0.96  # on development splits, the model that saw all the data needed this much of the scale
 SCALES = 1 / 32, 4.0  # the range that is searched
 PRIOR_SPANS = 10  # as how many held-out entities USUAL_SCALE counts
 MOST_UNLABELLED = 0.1  # with more, the labelled part says little of precision and recall
@@ -113,7 +114,7 @@ class HeldOut:
 
         usual = math.log(USUAL_SCALE)
         found = _root(excess, usual, *map(math.log, SCALES))
-        return math.exp((n_spans * found + PRIOR_SPANS * usual) / (n_spans + PRIOR_SPANS))
+        return MODESTY * math.exp((n_spans * found + PRIOR_SPANS * usual) / (n_spans + PRIOR_SPANS))
 
     def _found(self, path: Ints) -> tuple[Spans, Bools]:
         """The entities that can be judged, and which are right. With plain labels, each token is one."""
