@@ -24,12 +24,8 @@ def documents(path: StrPath) -> list[Path]:
 def records(path: StrPath, encoding: str) -> Records:
     """A record for each line of text. Lines that an entity runs across stay together."""
     if not (found := documents(path)):
-        raise ValueError(
-            f"{path}: expected a .ann file beside a .txt file of the same name, or a folder of them"
-        )
-    return [
-        record for annotations in found for record in _lines(annotations, *_document(annotations, encoding))
-    ]
+        raise ValueError(f"{path}: expected a .ann file beside a .txt file of its name, or a folder of them")
+    return [record for file in found for record in _lines(file, *_document(file, encoding))]
 
 
 def _document(annotations: Path, encoding: str) -> tuple[str, list[Record]]:
@@ -40,9 +36,7 @@ def _document(annotations: Path, encoding: str) -> tuple[str, list[Record]]:
     raw = path.read_bytes().decode(encoding)
     wrong = {}
     for text in dict.fromkeys([raw, raw.removeprefix("\ufeff"), plain]):
-        wrong[text] = [
-            entity for entity in entities if _mention(text, entity[2]).split() != entity[3].split()
-        ]
+        wrong[text] = [each for each in entities if _mention(text, each[2]).split() != each[3].split()]
     text = min(wrong, key=lambda text: len(wrong[text]))
     for number, _, pieces, mention in wrong[text]:
         problem = f"the offsets give {excerpt(_mention(text, pieces))}, not the stored {excerpt(mention)}"
@@ -71,9 +65,8 @@ def _entities(path: Path, encoding: str) -> Iterator[tuple[int, str, list[tuple[
                 offsets = list(map(int, re.split("[ ;]", match[2])))
                 yield number, match[1], list(zip(offsets[::2], offsets[1::2], strict=True)), match[3]
             elif line.strip() and line[0] not in "REAMN*#":
-                raise fault(
-                    str(path), number, f"expected a line such as 'T1\\tPER 0 3\\tAnn', not {excerpt(line)}"
-                )
+                problem = f"expected a line such as 'T1\\tPER 0 3\\tAnn', not {excerpt(line)}"
+                raise fault(str(path), number, problem)
 
 
 def _mention(text: str, pieces: list[tuple[int, int]]) -> str:
@@ -90,14 +83,12 @@ def _lines(annotations: Path, text: str, spans: list[Record]) -> Iterator[tuple[
     held: list[list[Record]] = [[] for _ in starts]
     for span in spans:
         index = bisect_right(starts, span["start"]) - 1
-        held[index].append(
-            span | {"start": span["start"] - starts[index], "end": span["end"] - starts[index]}
-        )
+        shift = starts[index]
+        held[index].append(span | {"start": span["start"] - shift, "end": span["end"] - shift})
     number = 1
     for start, end, entities in zip(starts, [*starts[1:], len(text)], held, strict=True):
-        line = text[
-            start : max([start + len(text[start:end].rstrip()), *(start + span["end"] for span in entities)])
-        ]
+        length = max([len(text[start:end].rstrip()), *(span["end"] for span in entities)])
+        line = text[start : start + length]
         if line:
             yield number, {"document": annotations.stem, "text": line, "entities": entities}
         number += text.count("\n", start, end)

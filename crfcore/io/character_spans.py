@@ -27,16 +27,11 @@ def stored_spans(value: Any, keys: Sequence[str]) -> Iterator[Stored]:
     """Objects with these keys, lists in their order, or CLUENER's ``{type: {mention: [[start, end]]}}``."""
     if isinstance(value, dict):
         try:
-            value = [
-                [*pair, label, mention]
-                for label in value
-                for mention in value[label]
-                for pair in value[label][mention]
-            ]
+            groups = [(label, mention, value[label][mention]) for label in value for mention in value[label]]
+            value = [[*pair, label, mention] for label, mention, pairs in groups for pair in pairs]
         except (TypeError, LookupError):
-            raise ValueError(
-                f"expected {{type: {{mention: [[first, last]]}}}}, found {excerpt(value)}"
-            ) from None
+            expected = "{type: {mention: [[first, last]]}}"
+            raise ValueError(f"expected {expected}, found {excerpt(value)}") from None
     for span in value if isinstance(value, list) else [value]:
         if isinstance(span, dict) and span.get("answer") in ("reject", "ignore"):
             continue

@@ -21,8 +21,8 @@ _FEW_LABELS = 30
 def settle_labels(name: str, corpus: Corpus, given: Options, is_sample: bool = True) -> None:
     """Name numbered labels, and refuse what cannot be labels. `given` is the user's part of the dialect."""
 
-    def line_of(label: object) -> int:
-        return corpus.line_of(list(chain.from_iterable(corpus.y)).index(label))
+    def refusal(label: object, problem: str) -> ValueError:
+        return fault(name, _line_of(corpus, label), problem)
 
     if given.label_names is not None:
         # A label that is a name already, and no such number, stays.
@@ -32,17 +32,11 @@ def settle_labels(name: str, corpus: Corpus, given: Options, is_sample: bool = T
             corpus.y = [[names[label] for label in labels] for labels in corpus.y]
         except KeyError as error:
             problem = f"is not among the {len(given.label_names)} label names, which count from 0"
-            raise fault(
-                name, line_of(error.args[0]), f"the label {excerpt(error.args[0])} {problem}"
-            ) from None
+            raise refusal(error.args[0], f"the label {excerpt(error.args[0])} {problem}") from None
     counts = Counter(chain.from_iterable(corpus.y))
     for label in counts:
         if label == "" or type(label) is not type(next(iter(counts))):
-            raise fault(
-                name,
-                line_of(label),
-                "the label is missing" if label == "" else "numbers and strings are mixed",
-            )
+            raise refusal(label, "the label is missing" if label == "" else "numbers and strings are mixed")
 
     spelling = spelling_of(counts)
     tags = {label: tag for label, _ in counts.most_common() if (tag := split_tag(label, spelling))}
@@ -52,38 +46,31 @@ def settle_labels(name: str, corpus: Corpus, given: Options, is_sample: bool = T
     if given.label_column is None and strays and typed >= 2 * sum(map(counts.__getitem__, strays)):
         remedy = f"If it is meant, add {advice('label_column', corpus.label_key or corpus.label_column or 0)}"
         problem = f"the label {excerpt(strays[0])} is not a tag like the others (O, B-X, I-X)"
-        raise fault(name, line_of(strays[0]), f"{problem}. {remedy}")
+        raise refusal(strays[0], f"{problem}. {remedy}")
     usual: dict[str, str] = {}
     for label, _ in counts.most_common():
         kind = tags[label][1] if label in tags else str(label)
         other = usual.setdefault(unicodedata.normalize("NFKC", kind).casefold().rstrip("."), kind)
-        if other != kind and (
-            label in tags or len(other) > 3
-        ):  # in short tags, such as Ng, case has a meaning
-            what = "entity types" if label in tags else "labels"
-            warnings.warn(
-                f"{name}, {place(line_of(label))}: {kind!r} and {other!r} count as two {what}", stacklevel=2
-            )
+        if other != kind and (label in tags or len(other) > 3):  # case matters in short tags, such as Ng
+            twins = f"{kind!r} and {other!r} count as two {'entity types' if label in tags else 'labels'}"
+            warnings.warn(f"{name}, {place(_line_of(corpus, label))}: {twins}", stacklevel=2)
             break
     chosen = corpus.label_key is not None or corpus.label_column is not None
-    if (
-        chosen
-        and is_sample
-        and not given.predictions
-        and not set(map(str, strays)) <= set(given.known_labels)
-    ):
+    are_known = set(map(str, strays)) <= set(given.known_labels)
+    if chosen and is_sample and not given.predictions and not are_known:
         _check_variety(name, corpus, len(counts), guessed=given.label_column is None)
+
+
+def _line_of(corpus: Corpus, label: object) -> int:
+    return corpus.line_of(list(chain.from_iterable(corpus.y)).index(label))
 
 
 def _check_variety(name: str, corpus: Corpus, n_labels: int, guessed: bool) -> None:
     n_tokens = sum(map(len, corpus.y))
+    n_words = len(set(chain.from_iterable(map(tokens_of, corpus.X)))) if n_labels > _FEW_LABELS else n_tokens
     if n_tokens >= _FEW_TOKENS and n_labels in (1, n_tokens):
         problem = "has a single value" if n_labels == 1 else "has as many values as there are tokens"
-    elif (
-        guessed
-        and n_labels > _FEW_LABELS
-        and n_labels > 0.8 * (n_words := len(set(chain.from_iterable(map(tokens_of, corpus.X)))))
-    ):
+    elif guessed and n_labels > max(_FEW_LABELS, 0.8 * n_words):
         problem = f"has {n_labels} values for {n_words} distinct tokens"
     else:
         return
@@ -97,16 +84,13 @@ def _check_variety(name: str, corpus: Corpus, n_labels: int, guessed: bool) -> N
 def is_unsegmented(texts: Sequence[str]) -> bool:
     """Whether most of these texts are runs of Chinese, or the like, with no spaces between their words."""
     lines = [words for text in texts[:200] if (words := text.split())]
-    return 2 * sum(
-        len(words) == 1 and bool(re.search(f"[{UNSPACED}]{{5}}", words[0])) for words in lines
-    ) > len(lines)
+    runs = [words for words in lines if len(words) == 1 and re.search(f"[{UNSPACED}]{{5}}", words[0])]
+    return 2 * len(runs) > len(lines)
 
 
 def check_segmentation(name: str, corpus: Corpus, options: Options) -> None:
     """Text that is split at its spaces must have some."""
-    splits = options.tokens in ("words", "whitespace") and (
-        options.token_column is None or not options.labelled
-    )
-    if splits and corpus.table is None and is_unsegmented(corpus.texts or ()):
+    is_text = corpus.table is None and (options.token_column is None or not options.labelled)
+    if is_text and options.tokens in ("words", "whitespace") and is_unsegmented(corpus.texts or ()):
         remedy = "segment the text first, or train with --tokens characters"
         warnings.warn(f"words are wanted, but {name} has no spaces between them; {remedy}", stacklevel=2)

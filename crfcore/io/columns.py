@@ -15,18 +15,8 @@ from crfcore.io.text import excerpt, fault
 TOKEN_NAMES = ["token", "word", "form", "char", "character", "text", "字", "字符", "词", "词语"]
 LABEL_NAMES = ["label", "tag", "nertag", "ner", "nerlabel", "entity", "标签", "标注", "upos", "postag", "pos"]
 SENTENCE_NAMES = ["sentenceid", "sentid", "sentenceidx", "sentencenumber", "sentenceno", "sequenceid"]
-SENTENCE_NAMES += [
-    "seqid",
-    "sid",
-    "句子编号",
-    "句子id",
-    "sentence",
-    "sent",
-    "sequence",
-    "句子",
-    "seq",
-    "seriesid",
-]
+SENTENCE_NAMES += ["seqid", "sid", "句子编号", "句子id", "sentence", "sent", "sequence", "句子"]
+SENTENCE_NAMES += ["seq", "seriesid"]
 DOCUMENT_NAMES = ["documentid", "docid", "document", "doc"]
 
 
@@ -54,22 +44,21 @@ def select(table: Table, options: Options) -> Corpus:
         corpus.label_column = index_of(table, options.label_column)
         corpus.y = table.grouped(table.column(corpus.label_column))
         roles["labels"] = [corpus.label_column]
-    for role, indices in filter(lambda pair: pair[1], roles.items()):
-        shown = [describe(table, index) for index in indices[:4]] + [f"{len(indices) - 4} more"] * (
-            len(indices) > 4
-        )
-        corpus.taken += f"{'; ' * bool(corpus.taken)}{role} from {' and '.join(shown)}"
+    corpus.taken = "; ".join(f"{role} from {_listed(table, each)}" for role, each in roles.items() if each)
     return corpus
+
+
+def _listed(table: Table, indices: list[int]) -> str:
+    shown = " and ".join(describe(table, index) for index in indices[:4])
+    return shown if len(indices) <= 4 else f"{shown} and {len(indices) - 4} more"
 
 
 def find_named(header: Sequence[str] | None, names: Iterable[str]) -> int | None:
     """The column of the first of these names that the header has."""
-    have = {_plain(name): index for index, name in reversed(list(enumerate(header or ())))}
-    for name in names if header else ():
-        if header and name in header:
-            return header.index(name)
-        if _plain(name) in have:
-            return have[_plain(name)]
+    plain = list(map(_plain, header or ()))
+    for name in names:
+        if header and _plain(name) in plain:
+            return header.index(name) if name in header else plain.index(_plain(name))
     return None
 
 

@@ -73,9 +73,8 @@ class _Parser:
         elif len(row) != table.width:
             problem = f"{len(row)} column{'s' * (len(row) != 1)} where most lines have {table.width}"
             if table.separator == " " and is_spaced_label(row[table.width - 1 :]):
-                raise fault(
-                    table.name, number, f"{problem}; if it is one label, add {advice('spaced_labels', True)}"
-                )
+                remedy = f"if it is one label, add {advice('spaced_labels', True)}"
+                raise fault(table.name, number, f"{problem}; {remedy}")
             raise fault(table.name, number, f"{problem}: {excerpt(line)}")
         else:
             if self.options.header and table.header is None:
@@ -94,9 +93,8 @@ class _Parser:
             words = [" "] * (line[0] in " \t" and len(line.split()) == last) + line.split()
             if len(words) == table.width and (split_tag(words[-1]) or line[:2] == "  "):
                 row = words
-        if self.options.quoted or row[:1] == ['""""'] * (
-            table.separator == "\t"
-        ):  # as a spreadsheet saves it
+        is_escaped = table.separator == "\t" and row[:1] == ['""""']  # as a spreadsheet saves a quote
+        if self.options.quoted or is_escaped:
             row = [cell[1:-1].replace('""', '"') if in_quotes(cell) else cell for cell in row]
         return row
 
@@ -118,9 +116,7 @@ def _plain_rows(table: Table) -> re.Pattern[str]:
     odd += [NOT_A_WORD.pattern] * (table.width > len(FIELDS))
     separator = re.escape(table.separator)
     cell = rf"[^ \t\n{separator}]++"
-    row = (
-        separator.join([cell] * table.width)
-        if table.width < 20
-        else f"{cell}(?:{separator}{cell}){{{table.width - 1}}}"
-    )
+    row = separator.join([cell] * table.width)
+    if table.width >= 20:  # slower to match, but quick to compile
+        row = f"{cell}(?:{separator}{cell}){{{table.width - 1}}}"
     return re.compile(rf"(?:(?!{'|'.join(odd)}){row}\n)++")

@@ -33,6 +33,5 @@ def _add_block(table: Table, block: Block) -> None:
         elif row[0] == str(table.unfinished + 1):
             table.add(row, number)
         else:
-            raise fault(
-                table.name, number, f"expected word number {table.unfinished + 1}, not {excerpt(row[0])}"
-            )
+            problem = f"expected word number {table.unfinished + 1}, not {excerpt(row[0])}"
+            raise fault(table.name, number, problem)

@@ -42,9 +42,8 @@ def scan(name: str, blocks: Blocks, options: Options) -> Iterator[Corpus]:
                 weights[-1] = weight
         if options.stream_limit:
             if inside and len(corpus.X[-1]) > MAX_STREAMED:
-                raise fault(
-                    name, corpus.lines[-1], f"a sequence of more than {MAX_STREAMED:,} items starts here"
-                )
+                problem = f"a sequence of more than {MAX_STREAMED:,} items starts here"
+                raise fault(name, corpus.lines[-1], problem)
             done = len(corpus.X) - inside
             yield Corpus(corpus.X[:done], corpus.y[:done], corpus.lines[:done], taken=corpus.taken)
             del corpus.X[:done], corpus.y[:done], corpus.lines[:done], weights[:done]

@@ -22,11 +22,10 @@ def tables(name: str, blocks: Blocks, options: Options) -> Iterator[Table]:
     rows = _rows(name, lines, table.separator, options.skip_lines or 0)
     for _, header in islice(rows, bool(options.header)):
         table.header = [from_text(cell.strip()) for cell in header[: table.width]]
-    column = options.sentence_column
-    keys = (
-        [] if column in (None, NONE) else [find_named(table.header, DOCUMENT_NAMES), index_of(table, column)]
-    )
-    sentences = _Sentences([index for index in keys if index is not None], options)
+    ids = [] if options.sentence_column in (None, NONE) else [index_of(table, options.sentence_column)]
+    if ids and (document := find_named(table.header, DOCUMENT_NAMES)) is not None:
+        ids.insert(0, document)
+    sentences = _Sentences(ids, options)
     batches = (chain([row], islice(rows, _BATCH_ROWS - 1)) for row in rows)
     return fill(table, batches, sentences.add, options.stream_limit)
 
@@ -52,9 +51,8 @@ class _Sentences:
     def __init__(self, ids: list[int], options: Options) -> None:
         self.ids, self.check_together = ids, options.labelled
         # Among numbers with no labels, a row of empty cells is a missing reading.
-        self.keeps_gaps = not ids and (
-            options.label_column == NONE or options.labels_optional or not options.labelled
-        )
+        may_lack_labels = options.label_column == NONE or options.labels_optional or not options.labelled
+        self.keeps_gaps = may_lack_labels and not ids
         self.current = ("",) * len(ids)
         self.first_lines: dict[tuple[str, ...], int] = {}
 
@@ -78,12 +76,9 @@ class _Sentences:
                 raise fault(table.name, number, "the sentence id is missing")
             if key != self.current:
                 if self.check_together and self.first_lines.setdefault(key, number) != number:
-                    problem = (
-                        f"sentence {excerpt(key[-1])} began on line {self.first_lines[key]} and has ended"
-                    )
-                    raise fault(
-                        table.name, number, f"{problem}; keep its rows together, under an id of its own"
-                    )
+                    problem = f"sentence {excerpt(key[-1])} began on line {self.first_lines[key]}"
+                    remedy = "keep its rows together, under an id of its own"
+                    raise fault(table.name, number, f"{problem} and has ended; {remedy}")
                 self.current = key
                 table.end_sequence()
             table.add(row, number)

@@ -50,13 +50,10 @@ def as_records(name: str, line: int, value: object, before: int = 0) -> Records:
 def dig(value: Any, path: str | None) -> Any:
     """The value under a key, or a path such as ``data.text``, which goes through each item of a list."""
     if isinstance(value, list):
-        found = [dig(item, path) for item in value if isinstance(item, dict)]
-        return [
-            each
-            for item in found
-            for each in (item if isinstance(item, list) else [item])
-            if each is not None
-        ] or None
+        found = []
+        for each in (dig(item, path) for item in value if isinstance(item, dict)):
+            found += each if isinstance(each, list) else [each]
+        return [each for each in found if each is not None] or None
     if not isinstance(value, dict) or path is None:
         return None
     if path in value or "." not in path:

@@ -11,6 +11,7 @@ from crfcore.features.inputs import Row
 from crfcore.io import label_studio
 from crfcore.io.character_spans import Stored, placed, stored_spans, to_tags
 from crfcore.io.corpus import Corpus, Options
+from crfcore.io.dialect import advice
 from crfcore.io.json_records import Record, Records, dig
 from crfcore.io.text import excerpt, fault, place
 from crfcore.io.tokens import joined, splitter, starts_in
@@ -93,9 +94,8 @@ def text_and_tokens(record: Record, options: Options) -> tuple[str, list[str]]:
     try:
         starts_in(text, tokens)
     except ValueError:
-        raise ValueError(
-            "the tokens are not those of the text; to split it anew, add --tokens words (tokens='words')"
-        ) from None
+        remedy = f"to split it anew, add {advice('tokens', 'words')}"
+        raise ValueError(f"the tokens are not those of the text; {remedy}") from None
     return text, tokens
 
 
@@ -135,11 +135,8 @@ def _rows(record: Record, tokens: list[str], options: Options) -> list[Row]:
     rows = [Row([token]) for token in tokens]
     for key in options.feature_columns or ():
         values = dig(record, str(key))
-        cells = (
-            [each if isinstance(each, list) else [each] for each in values]
-            if isinstance(values, list)
-            else []
-        )
+        values = values if isinstance(values, list) else []
+        cells = [each if isinstance(each, list) else [each] for each in values]
         if len(cells) != len(rows) or not all(holds(each, str, int, float) for each in cells):
             raise ValueError(f"expected strings or numbers for each token under {key!r}")
         for row, each in zip(rows, cells, strict=True):

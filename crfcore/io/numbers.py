@@ -34,17 +34,11 @@ def numbers(table: Table, index: int) -> list[float]:
     for row, cell in enumerate(cells):
         value = float(cell.replace(",", ".")) if is_number(cell) else math.nan
         if "," in cell and is_number(cell) and not decimal_commas:
-            raise fault(
-                table.name,
-                table.line(row),
-                f"is the comma in {cell} a decimal mark? Write it with a point, or none",
-            )
+            problem = f"is the comma in {cell} a decimal mark? Write it with a point, or none"
+            raise fault(table.name, table.line(row), problem)
         if not math.isfinite(value) and cell.strip().lower() not in _MISSING:
+            problem = f"{excerpt(cell)} is not a plain number such as -1250.5"
             remedy = f"if the column is text, add {advice('numeric_columns', [])}"
-            raise fault(
-                table.name,
-                table.line(row),
-                f"{excerpt(cell)} is not a plain number such as -1250.5; {remedy}",
-            )
+            raise fault(table.name, table.line(row), f"{problem}; {remedy}")
         values.append(value)
     return values

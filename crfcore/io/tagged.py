@@ -34,9 +34,8 @@ def _add_block(table: Table, block: Block, options: Options) -> None:
         for item, compound in zip(items, compounds, strict=True):
             row = item.rsplit(table.separator, table.width - 2)
             if len(row) != table.width - 1 or not all(row):
-                raise fault(
-                    table.name, number, f"{excerpt(item)} is not an item such as word{table.separator}tag"
-                )
+                problem = f"{excerpt(item)} is not an item such as word{table.separator}tag"
+                raise fault(table.name, number, problem)
             table.add([*row, compound], number)
         if not items or options.sentence_column != NONE:
             table.end_sequence()

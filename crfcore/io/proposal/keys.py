@@ -157,7 +157,7 @@ def _span_keys(name: str, records: Records, key: str) -> Sequence[str]:
     for line, record in records:
         value = dig(record, key)
         value = label_studio.spans_of(value)[0] if label_studio.is_task(record, key) else value
-        if not _is_list(value, dict):
+        if not value or not holds(value, dict):
             continue
         span = value[0]
         found = [next((key for key in keys if key in span), "") for keys in (START, END, TYPE)]
@@ -197,12 +197,9 @@ def _settle_offsets(name: str, records: Records, options: Options) -> Options:
             continue
         bounds = [in_code_points(spans, text, tokens, ends, unit) for ends, unit in readings]
         for span, places in zip(spans, zip(*bounds, strict=True), strict=True):
-            fits = [
-                reading
-                for reading, place in zip(readings, places, strict=True)
-                if text[slice(*place)] == span.mention
-            ]
-            matched.update(fits)
+            for reading, (start, end) in zip(readings, places, strict=True):
+                if text[start:end] == span.mention:
+                    matched[reading] += 1
             if len(set(places[: len(units)])) == 1:
                 certain.add(text[slice(*places[0])])
             else:
@@ -221,19 +218,12 @@ def _likeliest_unit(name: str, units: list[str], doubtful: list[_Doubt], certain
         for index, place in enumerate(places):
             votes[index] += place not in best
     index = votes.index(min(votes))
-    rivals = [
-        other
-        for other in range(len(units))
-        if votes[other] <= 4 * votes[index]
-        and any(places[other] != places[index] for _, _, places in doubtful)
-    ]
-    if rivals:
-        line, text, places = next(each for each in doubtful if each[2][index] != each[2][rivals[0]])
-        choices = [
-            f"{excerpt(text[slice(*places[n])])} with {advice('offsets', units[n])}"
-            for n in (index, rivals[0])
-        ]
-        raise fault(name, line, f"what do the offsets count? A span is {', or '.join(choices)}")
+    for rival, count in enumerate(votes):
+        for line, text, places in doubtful if count <= 4 * votes[index] else ():
+            if places[rival] != places[index]:
+                shown = {n: excerpt(text[slice(*places[n])]) for n in (index, rival)}
+                choices = [f"{mention} with {advice('offsets', units[n])}" for n, mention in shown.items()]
+                raise fault(name, line, f"what do the offsets count? A span is {', or '.join(choices)}")
     return units[index]
 
 
@@ -241,7 +231,6 @@ def _plausibility(text: str, start: int, end: int, known: set[str]) -> tuple[boo
     """Whether a span is possible, and starts and ends with words of a spaced script; whether it recurs."""
     if not 0 <= start < end <= len(text) or text[start:end] != text[start:end].strip():
         return False, False
-    pairs = text[max(start - 1, 0) : start + 1], text[end - 1 : end + 1]
-    return not any(
-        len(pair) == 2 and pair.isalpha() and max(pair) < "\u0e00" for pair in pairs[not start :]
-    ), text[start:end] in known
+    edges = [text[at - 1 : at + 1] for at in (start, end) if 0 < at < len(text)]
+    cuts_word = any(pair.isalpha() and max(pair) < "\u0e00" for pair in edges)
+    return not cuts_word, text[start:end] in known

@@ -12,7 +12,7 @@ from crfcore.io.checks import is_unsegmented
 from crfcore.io.columns import LABEL_NAMES, SENTENCE_NAMES, TOKEN_NAMES, find_named
 from crfcore.io.conll import EVERY, METADATA, cells_of, in_quotes, is_spaced_label
 from crfcore.io.corpus import Options
-from crfcore.io.dialect import NONE, advice
+from crfcore.io.dialect import NONE, Column, advice
 from crfcore.io.numbers import is_number, kind_of
 from crfcore.io.table import DOCUMENT_START
 from crfcore.io.text import excerpt
@@ -20,6 +20,9 @@ from crfcore.schemes.spelling import split_tag
 
 SAMPLE_CHARACTERS = 1 << 14
 _FEW_LINES = 20
+_DELIMITERS = ",;\t|"
+# `word POS` is a row of data.
+_ABOVE_LABELS = [*(name for name in LABEL_NAMES if name != "pos"), "gold", "pred", "predicted"]
 _RECORDINGS = ["id", "series", "recording", "session", "trial", "subject", "group"]
 _JSON = re.compile(r'[\s\[]*+(?:\{\s*"[^"\n]*"\s*:|(?<=\[)"[^\n]*",\s*\{)')
 _CONLLU_ROW = re.compile(r"^1(?:\t[^\t\n]+){5}\t(?:\d+|_)(?:\t[^\t\n]+){3}$", re.MULTILINE)
@@ -32,53 +35,37 @@ def propose_layout(name: str, text: str, given: Options) -> Options:
     lines[: given.skip_lines or 0] = [""] * (given.skip_lines or 0)
     filled = [line for line in lines if line.strip()]
     tagged = _tagged(filled, given)
-    format = given.format
-    if format is None and _JSON.match(text):
-        format = "jsonl"
-    elif format is None and _CONLLU_ROW.search(text, 0, 10_000):
-        format = "conllu"
-    elif (
-        format is None
-        and not tagged
-        and (given.sentence_column is not None or _csv(filled[:1], given).get("header"))
-    ):
-        format = "csv"
-    format = format or ("tagged" if tagged else "conll")
-
-    parts: dict[str, Any] = {}
+    format = given.format or _format(text, filled, given) or ("tagged" if tagged else "conll")
     if format in ("conll", "segmented") and tagged and given.separator is None:
-        raise ValueError(
-            f"{name} is not {format} text: its words carry tags; read it with --format tagged (read_tagged)"
-        )
+        raise _not_in(name, format, "its words carry tags; read it with --format tagged (read_tagged)")
+    parts: dict[str, Any] = {}
     if format == "segmented" and given.labelled and filled:
         if is_unsegmented(filled):
-            raise ValueError(f"{name} is not segmented text: no line has spaces between words")
+            raise _not_in(name, format, "no line has spaces between words")
         if all(len(line.split()) > 1 and split_tag(line.split()[-1]) for line in filled):
-            raise ValueError(
-                f"{name} is not segmented text: each line ends in a tag; use --format conll (read_conll)"
-            )
+            raise _not_in(name, format, "each line ends in a tag; use --format conll (read_conll)")
     elif format == "conll":
         parts = _conll(filled, text, given)
+    elif format == "csv":
+        parts = _csv(name, lines, given)
     elif format == "tagged":
         parts = tagged or {"separator": "/"}
         if any(map(_is_chunk, filled)) and len(filled) < len(lines):  # the Penn Treebank gives each a line
             parts["sentence_column"] = NONE
-    elif format == "csv" and not "".join(filled).strip(",;\t| "):
-        parts = {"separator": ","}
-    elif format == "csv" and not (parts := _csv(lines, given) or _numbers_csv(lines, given)):
-        if given.sentence_column is None and find_named(re.split("[,;\t|]", filled[0])[:1], TOKEN_NAMES) == 0:
-            raise ValueError(
-                f"{name}: no header has a 'sentence_id' column. If blank lines divide the sentences, add "
-                f"{advice('sentence_column', NONE)}; else give the name or number of their ids"
-            )
-        raise ValueError(
-            f"{name}: no header has a {given.sentence_column or 'sentence_id'!r} column; the file starts "
-            f"{excerpt(filled[0].strip())}. Give the name or number of the sentence ids, as in "
-            f"{advice('sentence_column', 0)}, or {NONE} if blank lines divide the sentences"
-        )
-    return replace(
-        given, format=format, **{part: value for part, value in parts.items() if getattr(given, part) is None}
-    )
+    parts = {part: value for part, value in parts.items() if getattr(given, part) is None}
+    return replace(given, format=format, **parts)
+
+
+def _format(text: str, lines: list[str], given: Options) -> str | None:
+    if _JSON.match(text):
+        return "jsonl"
+    if _CONLLU_ROW.search(text, 0, 10_000):
+        return "conllu"
+    return "csv" if given.sentence_column is not None or _with_ids(lines[:1], given) else None
+
+
+def _not_in(name: str, format: str, reason: str) -> ValueError:
+    return ValueError(f"{name} is not {format} text: {reason}")
 
 
 def _tagged(lines: list[str], given: Options) -> dict[str, Any]:
@@ -120,36 +107,38 @@ def _conll(lines: list[str], text: str, given: Options) -> dict[str, Any]:
     ends = {row[-1] for row in rows if row != rows[0]}
     labels = ends | {rows[0][-1], "#", *given.known_labels}
     remarks = [
-        line.split()
-        for line in _REMARK.findall("\n" + text)
-        if len(cells_of(line, chosen.delimiter)) == width
+        line for line in _REMARK.findall("\n" + text) if len(cells_of(line, chosen.delimiter)) == width
     ]
-    comments = {words[1] for words in remarks if len(words) > 1 and not _may_be_label(words[-1], labels)}
+    comments = {
+        words[1]
+        for words in map(str.split, remarks)
+        if len(words) > 1 and not (words[-1] in labels or words[-1].isupper() or split_tag(words[-1]))
+    }
     if len(rows) > 1 and all(row[0].isdecimal() for row in rows) and width > 2 and "\n#" in "\n" + text:
         comments = {EVERY}  # where rows are numbered, no row starts with `#`
-    names = [name for name in LABEL_NAMES if name != "pos"] + [
-        "gold",
-        "pred",
-        "predicted",
-    ]  # `word POS` is a row
-    named = find_named(rows[0], TOKEN_NAMES) is not None and find_named(rows[0], names) is not None
-    above_numbers = (
-        len(rows) > 2
-        and not any(map(is_number, rows[0]))
-        and any(all(map(is_number, cells)) for cells in zip(*rows[1:], strict=True))
-    )
+    header = _has_names(rows[0], _ABOVE_LABELS) or _is_above_numbers(rows)
     return {
         "separator": chosen.separator,
         "width": width,
         "spaced_labels": spaced_labels,
-        "header": (named or above_numbers) and rows[0][-1] not in ends and not split_tag(rows[0][-1]),
+        "header": header and rows[0][-1] not in ends and not split_tag(rows[0][-1]),
         "quoted": all(in_quotes(row[0]) and in_quotes(row[-1]) for row in rows[:100]),
         "comments": sorted(comments),
     }
 
 
-def _may_be_label(word: str, labels: set[str]) -> bool:
-    return word in labels or word.isupper() or split_tag(word) is not None
+def _has_names(row: list[str], others: list[str]) -> bool:
+    """Whether a row names the tokens and one of these other columns."""
+    return find_named(row, TOKEN_NAMES) is not None and find_named(row, others) is not None
+
+
+def _is_above_numbers(rows: list[list[str]]) -> bool:
+    columns = zip(*rows[1:], strict=True)
+    return len(rows) > 2 and not _has_number(rows[0]) and any(all(map(is_number, cells)) for cells in columns)
+
+
+def _has_number(row: list[str]) -> bool:
+    return any(map(is_number, row))
 
 
 def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
@@ -157,38 +146,42 @@ def _usual_width(rows: list[list[str]]) -> tuple[int, int]:
     return Counter(map(len, rows)).most_common(1)[0]
 
 
-def _csv(lines: list[str], given: Options) -> dict[str, Any]:
-    """The table starts at the first line that has the column of the sentence ids."""
-    wanted = given.sentence_column
+def _csv(name: str, lines: list[str], given: Options) -> dict[str, Any]:
+    first = next((line.strip() for line in lines if re.search(rf"[^\s{_DELIMITERS}]", line)), None)
+    if first is None:
+        return {"separator": ","}
+    ways = [_numbers_csv, _with_ids] if given.sentence_column == NONE else [_with_ids, _numbers_csv]
+    for way in ways:
+        if parts := way(lines, given):
+            return parts
+    starts_with_tokens = find_named(re.split(f"[{_DELIMITERS}]", first)[:1], TOKEN_NAMES) == 0
+    raise ValueError(
+        f"{name}: no header has a {given.sentence_column or 'sentence_id'!r} column; the file starts "
+        f"{excerpt(first)}. Give the name or number of the sentence ids, or {NONE} if blank lines divide "
+        f"the sentences, as in {advice('sentence_column', NONE if starts_with_tokens else 0)}"
+    )
+
+
+def _with_ids(lines: list[str], given: Options) -> dict[str, Any]:
+    """The table starts at the first line that has the column of the sentence ids, or else enough cells."""
+    ids = given.sentence_column
     for skip, line in enumerate(lines[: _FEW_LINES + (given.skip_lines or 0)]):
-        for separator in given.delimiter or sorted(",;\t|", key=line.count, reverse=True):
+        for separator in given.delimiter or sorted(_DELIMITERS, key=line.count, reverse=True):
             row = _csv_cells(line, separator)
-            column: int | str | None
-            if isinstance(wanted, int) or wanted == NONE:
-                column, found = wanted, len(row) > given.labelled + (wanted != NONE)
-            else:
-                column = find_named(row, SENTENCE_NAMES if wanted is None else [wanted])
-                found = column is not None and len(row) > 1
-            # A row of data holds its sentence's number; a header holds none.
-            named = (
-                find_named(row, TOKEN_NAMES) is not None
-                and find_named(row, SENTENCE_NAMES + LABEL_NAMES) is not None
-            )
-            header = (
-                named
-                or (not re.search(r"\d", line) and wanted != NONE)
-                or (wanted is None and not any(map(is_number, row)) and len(row) > 2)
-            )
-            if found and wanted != NONE:
-                return _table(skip, separator, row, header or not isinstance(wanted, int), column)
-            if found:
-                return _numbers_csv(lines, given) or _table(skip, separator, row, header, NONE)
+            if not isinstance(ids, int) and ids != NONE:
+                column = find_named(row, SENTENCE_NAMES if ids is None else [ids])
+                if column is not None and len(row) > 1:
+                    return _table(skip, separator, row, True, column)
+            elif len(row) > given.labelled + (ids != NONE):
+                lacks_id = ids != NONE and not re.search(r"\d", line)  # a row of data has its number
+                header = lacks_id or _has_names(row, SENTENCE_NAMES + LABEL_NAMES)
+                return _table(skip, separator, row, header, ids)
     return {}
 
 
 def _numbers_csv(lines: list[str], given: Options) -> dict[str, Any]:
     """A table of measurements needs no sentence ids."""
-    last = next(line for line in reversed(lines) if line.strip(",;\t| "))
+    last = next(line for line in reversed(lines) if line.strip(_DELIMITERS + " "))
     separator = given.delimiter or next((mark for mark in "\t;|" if mark in last), ",")
     rows = [_csv_cells(line, separator) for line in lines[:100]]
     skip, first = max(enumerate(rows), key=lambda pair: len(pair[1]))
@@ -196,24 +189,21 @@ def _numbers_csv(lines: list[str], given: Options) -> dict[str, Any]:
     counts = kinds.count(int) > kinds.count(str) < 2  # but for one column of labels
     if given.sentence_column not in (None, NONE) or not (float in kinds or counts):
         return {}
-    while len(first) == 1 and len(rows) > skip + 1 and not any(map(is_number, rows[skip] + rows[skip + 1])):
+    while len(first) == 1 and len(rows) > skip + 1 and not _has_number(rows[skip] + rows[skip + 1]):
         skip += 1  # a title above a single column
-    header = not any(map(is_number, rows[skip]))
-    ids = find_named(first, _RECORDINGS) if header and given.sentence_column is None else None
-    runs = (
-        [key for key, _ in groupby(row[ids] for row in rows[skip + 1 :] if len(row) > ids)]
-        if ids is not None
-        else []
-    )
-    grouped = len(set(runs)) == len(runs) and 0 < 2 * len(runs) <= len(rows) - skip
-    return _table(skip, separator, first, header, ids if grouped else NONE)
+    header = not _has_number(rows[skip])
+    if header and given.sentence_column is None and (ids := find_named(first, _RECORDINGS)) is not None:
+        runs = [key for key, _ in groupby(row[ids] for row in rows[skip + 1 :] if len(row) > ids)]
+        if len(set(runs)) == len(runs) and 0 < 2 * len(runs) <= len(rows) - skip:
+            return _table(skip, separator, first, header, ids)
+    return _table(skip, separator, first, header, NONE)
 
 
-def _table(skip: int, separator: str, row: list[str], header: bool, ids: int | str | None) -> dict[str, Any]:
-    separator = "tab" if separator == "\t" else separator
+def _table(skip: int, separator: str, row: list[str], header: bool, ids: Column) -> dict[str, Any]:
+    mark = "tab" if separator == "\t" else separator
     return {
         "skip_lines": skip,
-        "separator": separator,
+        "separator": mark,
         "width": len(row),
         "header": header,
         "sentence_column": ids,

@@ -31,49 +31,53 @@ def propose_roles(table: Table, given: Options) -> Options:
     given = _as_in_training(table, given)
     token = _column(table, given.token_column, TOKEN_NAMES)
     features = [index_of(table, column) for column in given.feature_columns or ()]
-    skipped = {_column(table, given.sentence_column, ()), find_named(table.header, DOCUMENT_NAMES)}
     kinds = [kind_of(table.column(index, _SAMPLE_ROWS // 5)) for index in range(table.width)]
-    if token is None:  # beside measurements, what says when they were taken is not input
-        skipped |= {find_named(table.header, [name]) for name in _TIMES + _IDS * (float in kinds)}
-        skipped |= {
-            i for i in range(table.width) if float in kinds and all(map(_is_time, table.column(i, 20)))
-        }
-    usable = [i for i in range(table.width) if i not in skipped and any(table.column(i, _SAMPLE_ROWS))]
-    if not usable:
-        raise fault(table.name, table.line(0), "the token is missing")
+    usable = _usable(table, given, has_token=token is not None, has_floats=float in kinds)
     numbered = len(usable) > 1 + given.labelled and usable[0] != token and _counts_rows(table, usable[0])
-    free = usable[numbered:]
+    free = usable[1:] if numbered else usable
+    named_token = token
     if token is None and features and (kinds[free[0]] is float or free[0] in features):
         token = features.pop(0)  # among numbers, there is no token beside the features
         given = replace(given, feature_columns=features)
-        has_token = False
-    else:
-        has_token = token is not None and not given.numeric_inputs
     others = [index for index in free if index != token and index not in features]
     label = _label(table, others, token is None, kinds, given)
-    if label is not None and label == token:
-        raise ValueError(f"{table.name}: {describe(table, label)} cannot be both tokens and labels")
-    if not set(free) - {label} and token is None:
+    if token is None and free == [label]:
         raise ValueError(f"{table.name}: expected a token and a label on each line, found one column")
 
-    columns = usable if given.for_template and given.format == "conll" else free
-    chosen = _inputs(table, _readings(table, columns, free, token, label, kinds, given), given.n_columns)
-    if label in chosen[1:] and given.labelled:
-        raise ValueError(f"{table.name}: {describe(table, label or 0)} cannot be both features and labels")
+    rest = [index for index in free if index != label]
+    first = rest[0] if token is None else token
+    if given.feature_columns is not None or given.format == "conllu":
+        readings: Iterator[list[int]] = iter([[first, *features]])
+    else:
+        counted = usable[:1] if numbered and token is None and given.format == "conll" else []
+        readings = _readings(table, counted, first, rest, label, kinds, given)
+    chosen = _inputs(table, readings, given.n_columns)
+    if label is not None and (label == chosen[0] or (label in chosen and given.labelled)):
+        role = "tokens" if label == chosen[0] else "features"
+        raise ValueError(f"{table.name}: {describe(table, label)} cannot be both {role} and labels")
 
     numeric = given.numeric_columns
     if numeric is None and (given.n_columns is not None or given.for_template):
         numeric = [chosen[position] for position in given.numeric_inputs]
     elif numeric is None:  # whole numbers beside words are more often codes than amounts
-        measured = not has_token and all(kinds[index] is not str for index in chosen)
+        measured = named_token is None and all(kinds[index] is not str for index in chosen)
         measured &= len(chosen) > 1 or given.sentence_column == NONE
-        numeric = [
-            index
-            for index in chosen
-            if measured or (kinds[index] is float and (index != token or not has_token))
-        ]
+        numeric = [index for index in chosen if measured or (kinds[index] is float and index != named_token)]
     given = replace(given, token_column=chosen[0], feature_columns=chosen[1:], numeric_columns=numeric)
     return replace(given, label_column=NONE if label is None else label)
+
+
+def _usable(table: Table, given: Options, *, has_token: bool, has_floats: bool) -> list[int]:
+    """The columns that hold more than nothing, ids, or the times of measurements."""
+    skipped = {_column(table, given.sentence_column, ()), find_named(table.header, DOCUMENT_NAMES)}
+    if not has_token:
+        skipped |= {find_named(table.header, [name]) for name in (_TIMES + _IDS if has_floats else _TIMES)}
+    if not has_token and has_floats:
+        skipped |= {index for index in range(table.width) if all(map(_is_time, table.column(index, 20)))}
+    usable = [i for i in range(table.width) if i not in skipped and any(table.column(i, _SAMPLE_ROWS))]
+    if not usable:
+        raise fault(table.name, table.line(0), "the token is missing")
+    return usable
 
 
 def _as_in_training(table: Table, given: Options) -> Options:
@@ -102,28 +106,20 @@ def _as_in_training(table: Table, given: Options) -> Options:
 
 def _readings(
     table: Table,
-    columns: list[int],
-    free: list[int],
-    token: int | None,
+    counted: list[int],
+    first: int,
+    rest: list[int],
     label: int | None,
     kinds: list[type],
     given: Options,
 ) -> Iterator[list[int]]:
-    """Ways to take the inputs, the likeliest first. `columns` may add the row numbers to `free`."""
-    rest = [index for index in free if index != label]
-    first = rest[0] if token is None else token
-    if given.feature_columns is not None or given.format == "conllu":
-        yield [first, *(index_of(table, column) for column in given.feature_columns or ())]
-        return
+    """Ways to take the inputs, the likeliest first. `counted` has the row numbers that a template counts."""
     following = [index for index in rest if index > first]
     between = following
     if label is not None and (kinds[first] is str or label > first):
         between = [index for index in following if index < label]
     if given.for_template:
-        yield [index for index in columns if index < first and index != label and token is None] + [
-            first,
-            *between,
-        ]
+        yield [*counted, first, *between]
     # A column that never varies says nothing, and one with the labels' own types would give them away.
     telling = [index for index in following if not _says_nothing(table, index, label)]
     yield [first, *(index for index in between if index in telling)]
