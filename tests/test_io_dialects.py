@@ -212,6 +212,7 @@ def test_words_with_tags():
     )
     words = [["苏州", "大学", "1/2"], ["你好"], ["[", "甲", "乙", "丙", "]"]]
     assert io.read_tagged("a.txt") == (words, [["ns", "n", "m"], ["l"], ["w", "n", "n", "n", "w"]])
+    assert io.read_tagged("a.txt", label_column="compound")[0] == words
     assert mentions(io.read_tagged("a.txt", label_column="compound")) == [
         ("苏州大学", "nt"),
         ("甲乙丙", "nt"),
@@ -432,6 +433,14 @@ def test_a_model_finds_its_columns_by_name(with_words, options, capsys):
     assert "trained on the columns" in capsys.readouterr().err
     chosen = "b,a" if "y,x" in options else "a,b"
     assert output("tag", "m", renamed, "--feature-columns", chosen).split()[-1] == predictions(data)[-2]
+
+
+def test_a_model_knows_its_header_in_a_file_with_no_labels(capsys):
+    a, b = "a\tN\tx\tB-X\n", "b\tV\ty\tO\n"
+    save("a.tsv", "word\tpos\tchunk\tlabel\n" + f"{a}{b}\n{b}{a}\n" * 4)
+    assert main(["train", "a.tsv", "-o", "m"]) == 0
+    assert main(["tag", "m", save("b.tsv", "chunk\tword\tpos\ny\tb\tV\nx\ta\tN\n")]) == 0
+    assert capsys.readouterr().out == "chunk\tword\tpos\tpredicted\ny\tb\tV\tO\nx\ta\tN\tB-X\n\n"
 
 
 def test_json_values_may_follow_one_another():

@@ -116,7 +116,8 @@ def _conll(lines: list[str], text: str, given: Options) -> dict[str, Any]:
     }
     if len(rows) > 1 and all(row[0].isdecimal() for row in rows) and width > 2 and "\n#" in "\n" + text:
         comments = {EVERY}  # where rows are numbered, no row starts with `#`
-    header = _has_names(rows[0], _ABOVE_LABELS) or _is_above_numbers(rows)
+    known = [name for name in given.input_names if find_named(rows[0], [name]) is not None]
+    header = len(known) > 1 or _has_names(rows[0], _ABOVE_LABELS) or _is_above_numbers(rows)
     return {
         "separator": chosen.separator,
         "width": width,

@@ -46,7 +46,8 @@ def propose_roles(table: Table, given: Options) -> Options:
 
     rest = [index for index in free if index != label]
     first = rest[0] if token is None else token
-    if given.feature_columns is not None or given.format == "conllu":
+    is_compound = given.format == "tagged" and label == table.width - 1
+    if given.feature_columns is not None or given.format == "conllu" or is_compound:
         readings: Iterator[list[int]] = iter([[first, *features]])
     else:
         counted = usable[:1] if numbered and token is None and given.format == "conll" else []
