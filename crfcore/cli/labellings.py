@@ -45,7 +45,7 @@ def labellings(tagger: Tagger, corpus: Corpus, request: Request) -> Results:
     if corpus.raw and not (request.nbest or request.marginals):
         return [[Labelling(items)] for items in _of_texts(tagger, corpus, request)]
     if corpus.raw:  # a probability is that of a whole line
-        corpus.X = [tagger.tokenizer.tokens(text) for text in corpus.X]
+        corpus.X = [tagger.tokenizer.tokens(text.strip()) for text in corpus.X]
     if request.shows == "labels":
         return _labels(tagger, corpus.X, request)
     results = _spans(tagger, corpus.X, request)
