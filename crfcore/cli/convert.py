@@ -100,7 +100,8 @@ def _tool_of(corpus: Corpus) -> str | None:
         return None
     if corpus.label_key == "entities" and dialect.span_keys[0] == "start_offset":
         return "doccano"
-    return "doccano" if all(holds(record.get("label"), list) for record in records) else None
+    has_triples = corpus.label_key == "label" and all(holds(record.get("label"), list) for record in records)
+    return "doccano" if has_triples else None
 
 
 def _records(corpus: Corpus, target: str) -> Iterator[Record]:
