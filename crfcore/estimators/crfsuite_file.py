@@ -78,7 +78,9 @@ class CRFsuiteFileLabeller(SequenceLabeller[CRFModel]):
         return super()._current()
 
     def _fitted(self) -> CRFModel:
-        if self.model_filename and self._current() is None:
+        if (model := self._current()) is not None:
+            return model
+        if self.model_filename:
             os.stat(self.model_filename)  # a missing file is an OSError, as in sklearn-crfsuite
         return super()._fitted()
 

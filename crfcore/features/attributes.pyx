@@ -6,10 +6,20 @@ from cpython.ref cimport PyObject
 from libc.math cimport isfinite
 from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport free
-from libc.string cimport memchr
+from libc.string cimport memchr, memcpy
 
 from crfcore._kernels.simd cimport prefetch
-from crfcore.features.buffer cimport Buffer, extend, put_bytes, put_int64, put_str
+from crfcore.features.buffer cimport (
+    SLACK,
+    Buffer,
+    PyUnicode_GET_LENGTH,
+    extend,
+    put_bytes,
+    put_int64,
+    put_str,
+    reserve,
+    write_str,
+)
 from crfcore.features.strings cimport Keys, StringTable, find_all, to_array
 
 from collections.abc import Collection, Mapping
@@ -24,6 +34,8 @@ cdef object ndarray = np.ndarray, numpy_bool = np.bool_
 
 cdef enum:
     MAX_DEPTH = 100  # of dicts within dicts
+    AHEAD = 16  # items that are prefetched together
+    TEXT_OFFSET = 48  # about where a short string keeps its characters
     PENDING = 256  # names that are looked up together
 
 
@@ -34,18 +46,38 @@ cdef extern from "Python.h":
     bint is_dict "PyDict_CheckExact"(PyObject* item)
 
 
-cdef inline void prefetch_ahead(object items, Py_ssize_t position) noexcept:
-    # The dicts and their values lie all over the heap, and waiting for them is much of the walk.
-    cdef PyObject* item = PyList_GET_ITEM(items, position + 1)
-    cdef Py_ssize_t line
-    prefetch(PyList_GET_ITEM(items, position + 2))
-    if is_dict(item):
-        for line in range(6):
-            prefetch(<char*>(<size_t>(<PyDictObject*>item).ma_keys + 64 * line))
+cdef void prefetch_items(list items, Py_ssize_t first) noexcept:
+    # The dicts and their values lie all over the heap, and waiting for them is much of the walk. So the
+    # next few dicts are fetched together, then their tables, and then their values.
+    cdef Py_ssize_t t, line, place, last = min(first + AHEAD, len(items))
+    cdef PyObject* item
+    cdef PyObject* value
+    for t in range(first, last):
+        prefetch(PyList_GET_ITEM(items, t))
+    for t in range(first, last):
+        item = PyList_GET_ITEM(items, t)
+        if is_dict(item):
+            for line in range(5):
+                prefetch(<char*>(<size_t>(<PyDictObject*>item).ma_keys + 64 * line))
+    for t in range(first, last):
+        item, place = PyList_GET_ITEM(items, t), 0
+        while is_dict(item) and PyDict_Next(<object>item, &place, NULL, &value):
+            prefetch(value)
+            prefetch(<char*>value + TEXT_OFFSET)
 
 
 cdef inline bytes to_bytes(const Buffer* buffer):
     return buffer.data[:buffer.size] if buffer.size else b""
+
+
+cdef bytes checked_bytes(key):
+    if not isinstance(key, bytes):
+        raise TypeError(f"a name must be str or bytes, not {key!r:.60}")
+    return <bytes>key
+
+
+cdef inline bint starts_with_str(value) except -1:
+    return (type(value) is list or type(value) is tuple) and len(value) > 0 and isinstance(value[0], str)
 
 
 @cython.final
@@ -65,6 +97,7 @@ cdef class AttributeWalker:
     cdef Buffer flags  # for each entry up to the last 0, whether it is 1; until another value comes
     cdef Buffer values  # after that: doubles, up to the last one that is not 1
     cdef Keys keys
+    cdef Buffer prefix  # the keys of the containers that the walk is in, each with a colon
 
     def __init__(self, StringTable names not None, bint grow):
         self.names, self.grow, self.vectors = names, grow, {}
@@ -79,23 +112,28 @@ cdef class AttributeWalker:
         free(self.flags.data)
         free(self.keys.text.data)
         free(self.keys.ends.data)
+        free(self.prefix.data)
 
     def add(self, sequence):
         """Read a sequence of items. An error says which feature; `position` then says which item."""
-        self.position = 0
+        cdef Py_ssize_t start
+        self.position = self.prefix.size = 0
         for item in sequence:
-            if type(sequence) is list and self.position + 2 < len(<list>sequence):
-                prefetch_ahead(sequence, self.position)
+            start = self.keys.text.size
+            if type(sequence) is list and self.position % AHEAD == 0:
+                prefetch_items(<list>sequence, self.position)
             if type(item) is dict:
-                self.add_dict(<dict>item, 0, None)
+                self.add_dict(item, 0)
             elif isinstance(item, (list, tuple, set, frozenset)):
-                self.add_names(item, None)
+                self.add_names(item)
             elif isinstance(item, Mapping):
-                self.add_dict(dict(item), 0, None)
+                self.add_dict(dict(item), 0)
             elif isinstance(item, Collection) and not isinstance(item, (str, bytes)):
-                self.add_names(item, None)
+                self.add_names(item)
             else:
                 raise TypeError(f"an item must be a feature dict or a list of names, not {item!r:.60}")
+            if self.grow:
+                self.check_names(start)
             put_int64(&self.row_offsets, self.n_entries)
             self.position += 1
             self.n_tokens += 1
@@ -125,109 +163,143 @@ cdef class AttributeWalker:
             self.drop_unknown()
         return 0
 
-    # A name is built in place at the end of keys.text. Those inside a container start with its own.
+    # A name is built in place at the end of keys.text. Those inside a container start with the prefix.
 
-    cdef int add_dict(self, dict item, int depth, bytes prefix) except -1:
-        cdef Py_ssize_t start, place = 0
+    cdef int add_dict(self, item, int depth) except -1:
+        cdef Py_ssize_t place = 0, left = len(<dict>item)
         cdef PyObject* next_key
         cdef PyObject* next_value
-        while PyDict_Next(item, &place, &next_key, &next_value):
-            key, value = <object>next_key, <object>next_value
-            if value is None or (value is False and not self.grow):
-                continue
-            start = self.start_name(prefix)
-            try:
-                self.put_text(key)
+        cdef char* out
+        key = None
+        try:
+            while left and PyDict_Next(item, &place, &next_key, &next_value):
+                left -= 1
+                key, value = <object>next_key, <object>next_value
                 if isinstance(value, str):
-                    extend(&self.keys.text, 1)[0] = b":"
-                    put_str(&self.keys.text, value)
-                    self.end_name(start, 1)
-                elif value is True or value is False:
-                    self.end_name(start, value is True)
+                    out = self.write_name(key, 1 + 4 * PyUnicode_GET_LENGTH(value))
+                    out[0] = b":"
+                    self.end_name(write_str(out + 1, value))
+                elif value is True:
+                    self.end_name(self.write_name(key, 0))
+                elif value is False:
+                    if self.grow:
+                        self.add_number(key, 0)
                 elif type(value) is float or type(value) is int:
-                    self.end_name(start, value)
-                else:
-                    self.add_other(value, depth, start)
-            except (TypeError, ValueError, OverflowError) as error:
-                if depth > 3:
-                    raise
-                kind = TypeError if isinstance(error, TypeError) else ValueError
-                raise kind(f"feature {key!r:.60}: {error}") from None
+                    self.add_number(key, value)
+                elif type(value) is dict or starts_with_str(value):
+                    self.add_container(key, value, depth)
+                elif value is not None:
+                    self.add_other(key, value, depth)
+        except (TypeError, ValueError, OverflowError) as error:
+            if depth > 3:
+                raise
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"feature {key!r:.60}: {error}") from None
         return 0
 
-    cdef int add_other(self, value, int depth, Py_ssize_t start) except -1:
+    cdef int add_other(self, key, value, int depth) except -1:
+        cdef char* end
         if isinstance(value, ndarray) and value.ndim == 0:
             value = value.item()
+        if isinstance(value, (str, bytes)):
+            return self.add_container(key, (value,), depth)
         if isinstance(value, ndarray) or (
             isinstance(value, (list, tuple)) and value and isinstance(value[0], Real)
         ):
-            name = self.keys.text.data[start:self.keys.text.size].decode()
+            end = self.write_name(key, 0)
+            name = self.keys.text.data[self.keys.text.size:end - self.keys.text.data].decode()
             tokens, vectors = self.vectors.get(name) or self.vectors.setdefault(name, ([], []))
             tokens.append(self.n_tokens)
             vectors.append(value)
-            self.keys.text.size = start
             return 0
-        if isinstance(value, (str, bytes)):
-            value = (value,)
-        if not isinstance(value, (dict, list, tuple, set, frozenset, Mapping)):
-            if not isinstance(value, (Real, Decimal, numpy_bool)):
-                raise TypeError(f"a value must be text, a number, a list or a dict, not {value!r:.60}")
-            return self.end_name(start, float(value))
-        if depth == MAX_DEPTH:
-            raise ValueError(f"dicts are nested more than {MAX_DEPTH} deep")
-        extend(&self.keys.text, 1)[0] = b":"
-        cdef bytes prefix = self.keys.text.data[start:self.keys.text.size]
-        self.keys.text.size = start
         if isinstance(value, (list, tuple, set, frozenset)):
-            return self.add_names(value, prefix)
-        return self.add_dict(value if type(value) is dict else dict(value), depth + 1, prefix)
+            return self.add_container(key, value, depth)
+        if isinstance(value, (float, numpy_bool, Real, Decimal)):
+            return self.add_number(key, float(value))
+        if isinstance(value, Mapping):
+            return self.add_container(key, dict(value), depth)
+        raise TypeError(f"a value must be text, a number, a list or a dict, not {value!r:.60}")
 
-    cdef int add_names(self, names, bytes prefix) except -1:
-        cdef Py_ssize_t start
-        if isinstance(names, (set, frozenset)):
-            names = sorted(names, key=repr)  # a set's own order changes from one run to the next
-        for name in names:
-            start = self.start_name(prefix)
-            self.put_text(name)
-            self.end_name(start, 1)
+    cdef int add_container(self, key, container, int depth) except -1:
+        cdef Py_ssize_t outer = self.prefix.size
+        if depth == MAX_DEPTH and type(container) is dict:
+            raise ValueError(f"dicts are nested more than {MAX_DEPTH} deep")
+        if isinstance(key, str):
+            put_str(&self.prefix, key)
+        else:
+            name = checked_bytes(key)
+            put_bytes(&self.prefix, name, len(name))
+        extend(&self.prefix, 1)[0] = b":"
+        if type(container) is dict:
+            self.add_dict(container, depth + 1)
+        else:
+            self.add_names(container)
+        self.prefix.size = outer
         return 0
 
-    cdef inline Py_ssize_t start_name(self, bytes prefix) except -1:
-        cdef Py_ssize_t start = self.keys.text.size
-        if prefix is not None:
-            put_bytes(&self.keys.text, prefix, len(prefix))
-        return start
+    cdef int add_names(self, names) except -1:
+        if type(names) is not list and isinstance(names, (set, frozenset)):
+            names = sorted(names, key=repr)  # a set's own order changes from one run to the next
+        for name in names:
+            self.end_name(self.write_name(name, 0))
+        return 0
 
-    cdef inline int put_text(self, text) except -1:
-        if isinstance(text, str):
-            return put_str(&self.keys.text, text)
-        if isinstance(text, bytes):
-            return put_bytes(&self.keys.text, <bytes>text, len(<bytes>text))
-        raise TypeError(f"a name must be str or bytes, not {text!r:.60}")
-
-    cdef inline int end_name(self, Py_ssize_t start, double value) except -1:
-        if self.grow and memchr(self.keys.text.data + start, 0, self.keys.text.size - start) != NULL:
-            raise ValueError("a name or value holds a NUL character")
+    cdef inline int add_number(self, key, double value) except -1:
+        cdef char* end = self.write_name(key, 0)
         if value != 1:
             if not isfinite(value):
                 raise ValueError(f"the value is {value}")
             if value == 0 and not self.grow:
-                self.keys.text.size = start
                 return 0
             self.put_value(value)
-        put_int64(&self.keys.ends, self.keys.text.size)
+        return self.end_name(end)
+
+    cdef inline char* write_name(self, key, Py_ssize_t extra) except NULL:
+        # Writes the prefix and the key, with room for `extra` bytes more. Only `end_name` keeps them.
+        cdef Py_ssize_t length, outer = self.prefix.size
+        if isinstance(key, str):
+            length = 4 * PyUnicode_GET_LENGTH(key)
+        else:
+            length = len(checked_bytes(key))
+        cdef char* out = reserve(&self.keys.text, outer + length + extra)
+        if outer > SLACK:
+            memcpy(out, self.prefix.data, outer)
+        elif outer:
+            memcpy(out, self.prefix.data, SLACK)  # a fixed size needs no call
+        if isinstance(key, str):
+            return write_str(out + outer, key)
+        memcpy(out + outer, <char*><bytes>key, length)
+        return out + outer + length
+
+    cdef inline int end_name(self, const char* end) except -1:
+        self.keys.text.size = end - self.keys.text.data
         self.n_entries += 1
+        return put_int64(&self.keys.ends, self.keys.text.size)
+
+    cdef int check_names(self, Py_ssize_t start) except -1:
+        # Refuses a NUL in the names from `start` on.
+        cdef const char* text = self.keys.text.data
+        cdef const int64_t* ends = <int64_t*>self.keys.ends.data
+        cdef Py_ssize_t k
+        if start == self.keys.text.size or memchr(text + start, 0, self.keys.text.size - start) == NULL:
+            return 0
+        for k in range(self.keys.ends.size // 8):
+            name = text[ends[k - 1] if k else 0:ends[k]].decode(errors="replace")
+            if "\0" in name:
+                raise ValueError(f"feature {name!r:.60}: a name or value holds a NUL character")
         return 0
 
     cdef int put_value(self, double value) except -1:
-        cdef Py_ssize_t k
-        if value == 0 and not self.values.size:
+        cdef Py_ssize_t k, first = self.values.size // 8
+        if value == 0 and not first:
             self.fill_ones()
             extend(&self.flags, 1)[0] = False
             return 0
-        for k in range(self.values.size // 8, self.n_entries + 1):
-            (<double*>extend(&self.values, 8))[0] = self.flags.data[k] if k < self.flags.size else 1
-        (<double*>self.values.data)[self.n_entries], self.flags.size = value, 0
+        extend(&self.values, 8 * (self.n_entries + 1 - first))
+        cdef double* values = <double*>self.values.data
+        for k in range(first, self.n_entries):
+            values[k] = self.flags.data[k] if k < self.flags.size else 1
+        values[self.n_entries], self.flags.size = value, 0
         return 0
 
     cdef int fill_ones(self) except -1:

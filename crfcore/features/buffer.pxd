@@ -21,7 +21,7 @@ cdef inline char* reserve(Buffer* buffer, Py_ssize_t extra) except NULL nogil:
     cdef char* larger
     cdef Py_ssize_t needed = buffer.size + extra + SLACK
     if needed > buffer.capacity:
-        needed += needed // 2 + 1024
+        needed = max(needed + needed // 2, <Py_ssize_t>1024)  # malloc is quickest up to this size
         larger = <char*>realloc(buffer.data, needed)
         if larger == NULL:
             with gil:
@@ -81,22 +81,24 @@ cdef extern from "Python.h":
     unsigned int PyUnicode_READ(int kind, void* data, Py_ssize_t index)
 
 
-cdef inline int put_str(Buffer* buffer, object text) except -1:
+cdef inline char* write_str(char* out, object text) except NULL:
+    # Writes up to four bytes for each character, may spoil eight more, and returns the text's end.
     # PyUnicode_AsUTF8 would leave a UTF-8 copy in every one of the user's strings.
-    cdef Py_ssize_t i = 0, length = PyUnicode_GET_LENGTH(text)
+    cdef Py_ssize_t i, length = PyUnicode_GET_LENGTH(text), head = min(length, <Py_ssize_t>8)
     cdef const char* data = <const char*>PyUnicode_DATA(text)
-    cdef char* out = reserve(buffer, 4 * length)
-    cdef uint64_t last
+    cdef uint64_t first, last
     if PyUnicode_IS_COMPACT_ASCII(text):
-        # Whole words, and no call. The last word ends with the text, so it may start in the object's header.
-        while i + 8 < length:
-            memcpy(out + i, data + i, 8)
-            i += 8
+        # Whole words, with no call, and no branch up to 16 characters. A word ends within the text, so it may
+        # start in the object's header.
+        memcpy(&first, data + head - 8, 8)
         memcpy(&last, data + length - 8, 8)
-        last >>= 8 * (i - length) & 63
-        memcpy(out + i, &last, 8)
-        buffer.size += length
-        return 0
+        first >>= -8 * head & 63
+        last >>= -8 * head & 63
+        memcpy(out, &first, 8)
+        memcpy(out + length - head, &last, 8)
+        if length > 16:
+            memcpy(out, data, length)
+        return out + length
     cdef int kind = PyUnicode_KIND(text)
     cdef unsigned int code
     for i in range(length):
@@ -104,5 +106,10 @@ cdef inline int put_str(Buffer* buffer, object text) except -1:
         if 0xD800 <= code < 0xE000:
             raise ValueError(f"{text!a:.60} holds a lone surrogate, which is not text")
         out = write_utf8(out, code)
-    buffer.size = out - buffer.data
+    return out
+
+
+cdef inline int put_str(Buffer* buffer, object text) except -1:
+    cdef char* end = write_str(reserve(buffer, 4 * PyUnicode_GET_LENGTH(text)), text)
+    buffer.size = end - buffer.data
     return 0

@@ -23,7 +23,7 @@ from crfcore.models.entries import Favours
 from crfcore.models.labelled import Labelled, Sequences
 from crfcore.models.labels import Label, LabelEncoder
 from crfcore.models.limits import check_length, check_lengths
-from crfcore.models.results import as_dicts, as_lists
+from crfcore.models.results import as_dicts, as_lists, blank_dict
 from crfcore.models.spans import check_threshold, entity_spans
 from crfcore.models.states import States
 from crfcore.schemes import Grammar, Span
@@ -287,12 +287,17 @@ class Model(Cached, ABC):
     def predict_marginals(
         self, X: Sequences, *, allowed: Allowed = None, n_jobs: int | None = None
     ) -> list[list[dict[Label, float]]]:
-        return self.map(
-            lambda c: split(as_dicts(self.labels, c.marginals()), c.batch.offsets), X, allowed, n_jobs
-        )
+        return self.map(self._marginal_dicts, X, allowed, n_jobs)
 
     def predict_marginals_single(self, sequence: Any, *, allowed: Allowed = None) -> list[dict[Label, float]]:
-        return as_dicts(self.labels, self.single(sequence, allowed).marginals())
+        return self._marginal_dicts(self.single(sequence, allowed))[0]
+
+    def _marginal_dicts(self, chunk: Chunk) -> list[list[dict[Label, float]]]:
+        return as_dicts(self._blank_dict, chunk.marginals(), chunk.batch.offsets)
+
+    @cached_property
+    def _blank_dict(self) -> dict[Label, float]:
+        return blank_dict(self.labels)
 
     def predict_nbest(
         self, X: Sequences, n: int, *, allowed: Allowed = None, n_jobs: int | None = None
