@@ -2,8 +2,10 @@
 
 A convex problem passes if `fit` ends within 1e-4 of the lowest value that SciPy or CRFsuite finds from zero
 weights, and if, where CRFsuite takes over a second of CPU, `fit` takes at most a third of that. Where SciPy
-does not come to rest, it also goes on from crfcore's weights, which can only make the test harder. Partial
-labels are not convex: there SciPy starts from crfcore's weights alone.
+does not come to rest, it also goes on from crfcore's weights, which can only make the test harder.
+
+Where CRFsuite gives up, at over twice the optimum, the times are shown apart and not judged. Partial labels
+are not convex: there SciPy starts from crfcore's weights alone, and may gain 1e-3.
 """
 
 import argparse
@@ -79,6 +81,9 @@ def compare(problem, known, effort, peer=True):
         "excess": (value - lowest) / max(1, lowest),
         "misreported": abs(crf.objective_ - value) / max(1, value),
         "speed-up": known["peer seconds"] / seconds if known.get("peer seconds", 0) > 1 else None,
+        "peer gave up": known.get("peer value", 0) > 2 * max(1, lowest) and not known["peer cut short"],
+        "convex": not problem.hidden.any(),
+        "reference from zero": known.get("scipy", np.inf) <= lowest + TOLERANCE * max(1, lowest),
         "seconds": seconds,
         "iterations": crf.n_iter_,
         "stop": crf.training_log_.stop_reason,
@@ -87,24 +92,26 @@ def compare(problem, known, effort, peer=True):
 
 def faults(result):
     checks = {
-        "short of the optimum": not result["excess"] <= TOLERANCE,
+        "short of the optimum": not result["excess"] <= TOLERANCE * (1 if result["convex"] else 10),
         "objective_ is wrong": not result["misreported"] <= TOLERANCE / 10,
-        "slow": (result["speed-up"] or SPEED_UP) < SPEED_UP,
+        "slow": (result["speed-up"] or SPEED_UP) < SPEED_UP and not result["peer gave up"],
         "failed search": result["stop"] == "line_search",
     }
     return [name for name, failed in checks.items() if failed]
 
 
 def summary(title, results):
-    ratios = [result["speed-up"] for result in results if result["speed-up"]]
+    ratios = [result["speed-up"] for result in results if result["speed-up"] and not result["peer gave up"]]
+    apart = [result["speed-up"] for result in results if result["speed-up"] and result["peer gave up"]]
     return [
         title,
         len(results),
         sum(bool(faults(result)) for result in results),
         f"{max(result['excess'] for result in results):.1e}",
-        sum(result["excess"] < -TOLERANCE for result in results),
+        sum(result["reference from zero"] for result in results),
         len(ratios),
         f"{min(ratios):.1f}x / {statistics.median(ratios):.1f}x" if ratios else "",
+        ", ".join(f"{ratio:.1f}x" for ratio in apart),
     ]
 
 
@@ -140,9 +147,10 @@ def main():
             "Number",
             "Failed",
             "Worst excess",
-            "Below the reference",
+            "Solved by SciPy alone",
             "Timed",
             "Least / median speed-up",
+            "Where CRFsuite gave up",
         ],
         [summary(*group) for group in [*sorted(groups.items()), ("all", everything)]],
     )

@@ -98,6 +98,38 @@ def test_an_outlier_with_the_wrong_label_ties_two_weights_and_leaves_the_third_f
     assert CRF().fit(X, y).objective_ == pytest.approx(minimize(tied, np.zeros(5)).fun, rel=1e-4)
 
 
+def three_classes(n=1500):
+    random = np.random.default_rng(1)
+    classes = random.integers(3, size=n)
+    return random.normal(size=(n, 3)) + 1.5 * np.eye(3)[classes], classes
+
+
+def objective_of(columns, classes, **parameters):
+    items = [{"bias": 1, "a": a, "b": b, "c": c} for a, b, c in columns.tolist()]
+    X = [items[start : start + 10] for start in range(0, len(items), 10)]
+    return CRF(**parameters).fit(X, classes.reshape(-1, 10).tolist()).objective_
+
+
+@pytest.mark.parametrize("one_label", [False, True])
+def test_a_sentinel_of_any_size(one_label):
+    columns, classes = three_classes()
+    is_missing = (np.arange(len(classes)) % 7 == 0) & ((classes == 0) | (not one_label))
+    objectives = []
+    for sentinel in (1e6, 1e9, 3e38):
+        columns[is_missing, 0] = sentinel
+        objectives.append(objective_of(columns, classes))
+    assert objectives == pytest.approx([objectives[0]] * 3, rel=1e-4)
+
+
+@pytest.mark.parametrize("edge_features", [None, ["b", "c"]])
+def test_with_no_penalty_the_optimum_is_that_of_any_mixture_of_the_columns(edge_features):
+    columns, classes = three_classes()
+    mixed = columns @ [[1e-6, 0, 0], [0, 1e7, 1e7], [0, 0, 1]] + [0, 1.7e9, 1.7e9]
+    parameters = {"c2": 0, "edge_features": edge_features}
+    expected = objective_of(columns, classes, **parameters)
+    assert objective_of(mixed, classes, **parameters) == pytest.approx(expected, rel=1e-4)
+
+
 def test_c1_leaves_whitened_weights_at_exactly_zero():
     random = np.random.default_rng(0)
     classes = random.integers(2, size=400)

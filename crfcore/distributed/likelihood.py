@@ -83,6 +83,7 @@ class ClusterLikelihood:
         self._watched = [
             tokens[(start <= tokens) & (tokens < end)] - start for start, end in pairwise(self._starts)
         ]
+        self.residuals = np.zeros((len(tokens), self.layout.n_labels))
 
     def use_float64(self) -> None:
         self.dtype = np.float64  # the terms follow the type of the weights

@@ -56,10 +56,10 @@ class Term:
 
     def __call__(self, w: Floats, watched: Ints | None) -> tuple[float, Floats, Floats]:
         """The loss, its gradient, and the residuals of the watched tokens."""
-        if watched is not None and not self.likelihood.is_watching:
+        if watched is not None and self.likelihood.shards[0].watched is None:
             self.likelihood.watch(watched)
         loss, gradient = self.likelihood(self._own(w))
-        return loss, gradient[: len(self.places)], self.likelihood.residuals.copy()
+        return loss, gradient[: len(self.places)], self.likelihood.residuals
 
     def hessian_root(self, w: Floats, effort: int) -> SparseRows:
         root = self.likelihood.hessian_root(self._own(w), effort)

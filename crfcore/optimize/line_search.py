@@ -67,7 +67,7 @@ def _corner(low: Trial, high: Trial) -> float | None:
     if not (bend := (high.slope - low.slope) * width):
         return None
     share = (high.slope * width - (high.value - low.value)) / bend
-    return share if 0 < share < 0.3 or 0.8 < share < 1 else None
+    return share if 0 < share < 0.3 or 0.8 < share < 1 - 1e-13 else None
 
 
 def _cubic_minimum(low: Trial, high: Trial) -> float:

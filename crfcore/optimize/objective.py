@@ -98,7 +98,9 @@ class Objective:
 
     def adapted(self, preconditioner: Preconditioner) -> Preconditioner | None:
         """The latest preconditioner, for new coordinates."""
-        return preconditioner if self._kept is None else self._kept.preconditioner(self._exact_root())
+        if not self.has_walls:
+            return preconditioner
+        return self._kept and self._kept.preconditioner(self._exact_root())
 
     def _sample(self, w: Floats, effort: int) -> SparseRows:
         """The part of a root of the Hessian by x that is sampled."""

@@ -71,7 +71,7 @@ class Sample(NamedTuple):
         largest_left = ranked[-size - 1] if len(ranked) > size else 0
         places = np.flatnonzero(diagonal > largest_left).astype(np.int64)
         tau = max(COUPLING * (largest_left + 2 * c2), diagonal.max() / STIFFEST)
-        if bold is not None:
+        if bold is not None and len(root.ids):
             unseen = float(
                 np.median((root.values * scale[root.ids]) ** 2)
             )  # the sample misses less curvature

@@ -87,13 +87,14 @@ class Progress:
         value = self.values[-1]
         allowed = share * max(value, self.unit)
         self.raise_floor(steepness.raw)
-        if value - self.floor <= (SLACK if self.floor else 1) * allowed:
-            return True
-        if (
-            steepness.ordinary <= 1e-6 * self.unit * allowed * ORDINARY_C2 and self.n_done < 30
-        ):  # too short a run to judge
+        is_fading = self.n_done >= 20 and 0 <= 4 * self.fall(10) <= min(self.fall(20), 4 * allowed)
+        slack = 1 if not self.floor else 3 * SLACK if is_fading else SLACK  # the bound is seldom tight
+        if value - self.floor <= slack * allowed:
             return True
         if self.fall(max(self.n_done // 3, 50)) < HOPELESS * allowed:
             return True
-        is_flat = steepness.ordinary <= 4 * max(self.settings.c2, ORDINARY_C2 * self.unit) * SLACK * allowed
+        firmness = max(self.settings.c2, ORDINARY_C2 * self.unit)
+        if self.n_done < 30 and steepness.ordinary <= 1e-6 * firmness * allowed:  # too short a run to judge
+            return True
+        is_flat = steepness.ordinary <= 4 * firmness * SLACK * allowed
         return is_flat and self.fall(max(self.n_done // 3, 10)) < 1.5 * allowed

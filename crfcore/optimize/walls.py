@@ -12,9 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import nnls
 
-from crfcore._arrays import Floats, Ints
+from crfcore._arrays import Bools, Floats, Ints
 
 STALE = 10  # by this factor the curvature may change before the coordinates are made anew
+SHEER = 1e11
 MOST_WALLS = 600
 MOST_ENTRIES = 2**22
 
@@ -63,6 +64,11 @@ class Walls:
         forces = self._forces()
         is_new = (forces > STALE * self.held) & (forces * self.squares > STALE * self.curvature)
         return bool(is_new.any() and (self._stiffness(forces * is_new) > STALE).any())
+
+    def sheer(self, at_full_force: bool) -> Bools:
+        """The outliers whose gradient leaves no digits for the others'."""
+        forces = 1 if at_full_force else self._forces().max(1)
+        return forces * np.sqrt(self.squares[:, 0]) > SHEER * self.curvature
 
     def have_fallen(self) -> bool:
         return bool((STALE * self._stiffness(self._forces()) < self._stiffness(self.held)).any())

@@ -131,14 +131,9 @@ class Whitened(Objective):
         super().__init__(loss, units, scale, c1, c2)
         self.delta = max(delta, 1e-9)
         self.curvature = CURVATURE * loss.total_weight
-        with one_blas_thread():
-            self.whitening = whitening = Whitening(block, ridge_for(c1, c2, loss.total_weight))
-            parts = [
-                Part(g.classes, g.span, block.outliers[:, g.features] @ g.matrix) for g in whitening.groups
-            ]
-        self.places = whitening.places
-        self.walls = Walls(parts, block.residuals, self.curvature) if len(block.outliers) else None
-        self.corners = Corners(c1, np.minimum(1, whitening.reaches))
+        self._whiten(block)
+        self.places = self.whitening.places
+        self.corners = Corners(c1, np.minimum(1, self.whitening.reaches))
         self.has_walls = self.walls is not None or c1 > 0
         self.has_root = loss.has_root and len(block.places) <= MOST_IN_ROOT
 
@@ -158,6 +153,14 @@ class Whitened(Objective):
         self.shrinks: Floats = np.zeros(0)
         self.inside = self.corners.inside  # when S was made
         self.patience = REVIEW  # with the corners; it grows, since each new S costs the optimiser its history
+
+    def _whiten(self, block: Block) -> None:
+        self.block = block
+        with one_blas_thread():
+            self.whitening = Whitening(block, ridge_for(self.c1, self.c2, self.loss.total_weight))
+            groups = self.whitening.groups
+            parts = [Part(g.classes, g.span, block.outliers[:, g.features] @ g.matrix) for g in groups]
+        self.walls = Walls(parts, block.residuals, self.curvature) if len(block.outliers) else None
 
     def _shrink(self, x: Floats) -> Floats:
         return x - (self.shrinks * (self.normals @ x)) @ self.normals
@@ -231,9 +234,12 @@ class Whitened(Objective):
             if self._has_settled(gain):
                 self.corners.tighten(self.rounding)
             value = self(x)[0]
+            is_stuck = doubt and not gain
+            if self.walls is not None and self.walls.sheer(is_stuck).any():
+                value = self._deal_with_sheer_walls(x, value, is_stuck)
             afresh = self.walls is not None and (doubt or not self.walls.have_risen())
-            if afresh:
-                self._leave_walls(x, value)
+            if afresh and (way_out := self._way_out()) is not None:
+                self._descend(x, value, way_out / self.curvature)
             self.inside = self.corners.inside
             self.patience += 1
             self.stiff = self._corner_roots()
@@ -265,19 +271,29 @@ class Whitened(Objective):
             along = self._shrink(self.slopes)
         return unopposed if np.hypot.reduce(unopposed) > 2 * np.hypot.reduce(along) else None
 
-    def _leave_walls(self, x: Floats, value: float) -> None:
-        """Move the anchor by a step down the way out, if there is one. Near a wall, S allows no such step."""
-        if (slopes := self._way_out()) is None:
-            return
+    def _descend(self, x: Floats, value: float, slopes: Floats) -> float:
+        """Move the anchor down by a share of `slopes`, which are by z. Near a wall, S allows no such step."""
         start = self.anchor
         with one_blas_thread():
-            step = self.whitening.weights(slopes / self.curvature)
+            step = self.whitening.weights(slopes)
         for size in 0.2 ** np.arange(1, 8):
             self.anchor = start - size * step
-            if self(x)[0] < value:
-                return
+            if (lower := self(x)[0]) < value:
+                return lower
         self.anchor = start
-        self(x)
+        return self(x)[0]
+
+    def _deal_with_sheer_walls(self, x: Floats, value: float, is_stuck: bool) -> float:
+        """Float64 cannot slide along them: step away, or else let their values set the features' units."""
+        assert self.walls is not None
+        self._descend(x, value, self.slopes / np.hypot.reduce(self.slopes))
+        sheer = self.walls.sheer(is_stuck)
+        if sheer.any():
+            places, factor, outliers, residuals = self.block
+            factor = np.vstack([factor, outliers[sheer] / math.sqrt(self.loss.total_weight)])
+            self._whiten(Block(places, factor, outliers, residuals))
+            self._kept = None
+        return self(x)[0]
 
     def _sample(self, w: Floats, effort: int) -> SparseRows:
         matrix = self.whitening.matrix()

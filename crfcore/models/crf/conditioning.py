@@ -102,6 +102,15 @@ def examine(
     sample = draw(Plan(survey.attributes[chosen], typical, N_RARE / survey.counts[chosen].clip(1), rate))
     if not np.abs(sample.values).max(initial=0) < 1e140:
         return None
+    places = _places(survey.attributes[chosen], layout)
+    is_dense = survey.n_dense[chosen] > 0
+    if places.shape[1] > layout.n_labels:  # the last feature is 1 everywhere, and has the plain transitions
+        sample = sample._replace(values=np.pad(sample.values, [(0, 0), (0, 1)], constant_values=1))
+        typical, is_real, is_dense = (
+            np.append(typical, 1),
+            np.append(is_real, False),
+            np.append(is_dense, False),
+        )
     weights = sample.boosts * sample.weights
     rows = sample.values * np.sqrt(weights / weights.sum())[:, None]
     with one_blas_thread():
@@ -112,13 +121,13 @@ def examine(
     is_hard = inflation > INFLATED
     is_hard |= (np.abs(sample.values[is_outlier]) > FAR * typical).any(0)
     if every_dense:
-        is_hard |= is_real & (survey.n_dense[chosen] > 0)
+        is_hard |= is_real & is_dense
     if not (is_hard & is_real).any():
         return None
+    is_hard[len(chosen) :] = True
     outliers = Sample(*(field[is_outlier] for field in sample))
     outliers = outliers._replace(values=outliers.values[:, is_hard])
-    places = _places(survey.attributes[chosen[is_hard]], layout)
-    return Finding(places, factor[:, is_hard], outliers, float(inflation[is_hard].max()))
+    return Finding(places[is_hard], factor[:, is_hard], outliers, float(inflation[is_hard].max()))
 
 
 def _candidates(survey: Survey, layout: Layout) -> Ints:
@@ -161,7 +170,10 @@ def _outliers(sample: Sample, typical: Floats) -> Bools:
 
 
 def _places(attributes: Ints, layout: Layout) -> Ints:
-    """Of the attributes' weights: by label, and then by transition for those that score transitions."""
+    """Of the attributes' weights: by label, and then by transition for those that score transitions.
+
+    In that case, a last row has the plain transitions.
+    """
     tables = []
     for pairs, first in ((layout.state, 0), (layout.edge, len(layout.state.labels))):
         sizes = np.diff(pairs.offsets)[attributes]
@@ -172,4 +184,9 @@ def _places(attributes: Ints, layout: Layout) -> Ints:
             first + own
         )
         tables.append(table)
-    return np.hstack(tables)
+    places = np.hstack(tables)
+    if len(classes):
+        steps = np.full(layout.n_labels**2, -1)
+        steps[layout.transitions] = np.arange(layout.size - len(layout.transitions), layout.size)
+        places = np.vstack([places, np.append(np.full(layout.n_labels, -1), steps[classes])])
+    return places

@@ -1,6 +1,7 @@
 """The CRF's loss as a sum over shards, which threads share out."""
 
 from collections.abc import Callable
+from itertools import pairwise
 from threading import Lock
 
 import numpy as np
@@ -65,10 +66,7 @@ class Likelihood:
         self.shards = pool.map(lambda part: Shard(data.slice(*part), layout, dtype), parts)
         self._starts = np.array([*(rows.offsets[first] for first, _ in parts), n_tokens])
         size = -(-len(self.shards) // n_lanes)
-        self.lanes = [range(len(parts))[first : first + size] for first in range(0, len(parts), size)]
-        self.is_watching = False
-        self._watched: Ints = np.zeros(0, np.int64)
-        self.residuals: Floats = np.zeros((0, n_labels))
+        self.lanes = [self.shards[first : first + size] for first in range(0, len(parts), size)]
         self.edge_places = layout.edge.padded_steps(n_labels, width)
         self.dense_places = None
         if rows.dense is not None:
@@ -83,11 +81,13 @@ class Likelihood:
     def watch(self, tokens: Ints) -> None:
         """Change to float64, expect huge scores, and keep the `residuals` of these ascending tokens."""
         self.use_float64()
-        for shard in self.shards:
-            shard.levels_scores = True
-        self.is_watching = True
-        self._watched = tokens
-        self.residuals = np.zeros((len(tokens), self.layout.n_labels))
+        for shard, (start, end) in zip(self.shards, pairwise(self._starts), strict=True):
+            shard.watched = tokens[(start <= tokens) & (tokens < end)] - start
+            shard.residuals = np.zeros((len(shard.watched), self.layout.n_labels))
+
+    @property
+    def residuals(self) -> Floats:
+        return np.concatenate([shard.residuals for shard in self.shards])
 
     def _allocate(self, dtype: DTypeLike) -> None:
         self.dtype, self.kernels = dtype, kernels_for(dtype)
@@ -144,15 +144,10 @@ class Likelihood:
             lambda shards, n: shard_roots(shards, point, self.dense_places, n, self.pool),
         )
 
-    def _add_lane(self, lane: range, point: Point, gradient: Floats) -> float:
+    def _add_lane(self, shards: list[Shard], point: Point, gradient: Floats) -> float:
         table = _take(self._spare_tables, self._table)
         dense_gradient = None if point.dense is None else np.zeros_like(point.dense)
-        loss = 0.0
-        for number in lane:
-            loss += self.shards[number].add_gradient(point, gradient, dense_gradient, table)
-            if len(self._watched):
-                own = slice(*np.searchsorted(self._watched, self._starts[number : number + 2]))
-                self.residuals[own] = table[self._watched[own] - self._starts[number], : self.layout.n_labels]
+        loss = sum(shard.add_gradient(point, gradient, dense_gradient, table) for shard in shards)
         if self.dense_places is not None and dense_gradient is not None:
             np.add.at(gradient, self.dense_places, dense_gradient[:, : self.layout.n_labels])
         self._spare_tables.append(table)

@@ -27,7 +27,10 @@ class WatchedLoss(Loss, Protocol):
     """A loss with a term for each token."""
 
     layout: Layout
-    residuals: Floats  # the latest gradient by the scores of the watched tokens
+
+    @property
+    def residuals(self) -> Floats:
+        """The latest gradient by the scores of the watched tokens."""
 
     def watch(self, tokens: Ints) -> None:
         """Change to float64, expect huge scores, and keep the `residuals` of these ascending tokens."""

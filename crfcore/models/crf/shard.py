@@ -66,7 +66,8 @@ class Shard:
         sparse = rows.sparse.simplified()
         self.design = Design(*compile_design(*sparse, *layout.state, kernels_for(dtype).padded(n_labels)))
         self._dense = rows.dense
-        self.levels_scores = False  # whether each row loses its top score, so that huge scores round no sum
+        self.watched: Ints | None = None  # tokens with outliers; unless it is None, scores may be huge
+        self.residuals: Floats = np.zeros((0, n_labels))  # the latest gradient by their scores
 
         self._edges: DesignMatrix | None = None
         self.kinds = None
@@ -106,7 +107,7 @@ class Shard:
         self.states.score(point.state, table)
         if self.dense is not None:
             self.kernels.multiply_add(scores, self.dense.astype(table.dtype, copy=False), point.dense)
-        if self.levels_scores:
+        if self.watched is not None:  # each row loses its top score, so that huge ones round no sum
             top = self.labels if self.allowed is None else scores[:, : self.layout.n_labels].argmax(1)
             scores -= scores[np.arange(len(scores)), top, None]
         return scores
@@ -117,6 +118,7 @@ class Shard:
         """Add this shard's gradient, and return its loss. `table` takes the scores, then their gradient."""
         state_gradient, edge_gradient, transition_gradient = self.layout.split(gradient)
         scores = self.score(point, table)
+        likeliest = None if self.watched is None else scores[self.watched, : self.layout.n_labels].argmax(1)
         if self.expectation is not None:
             gold = self.kernels.gold_score(scores, self.labels, self.token_weights)
             log_z, counts, gold_step_scores = self.expectation(scores, point.transitions)
@@ -131,6 +133,10 @@ class Shard:
             steps = counts[..., : self.layout.n_labels].sum(0).reshape(-1)
             transition_gradient += steps[self.layout.transitions]
 
+        if likeliest is not None:  # an outlier would magnify the rounding of a probability near 1
+            scores[self.watched, likeliest] = 0
+            scores[self.watched, likeliest] = -scores[self.watched, : self.layout.n_labels].sum(1)
+            self.residuals = scores[self.watched, : self.layout.n_labels]
         self.states.add_gradient(table, state_gradient)
         if self.dense is not None:
             self.kernels.multiply_add(dense_gradient, self.dense.astype(table.dtype, copy=False).T, scores)

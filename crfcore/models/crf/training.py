@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from crfcore._arrays import Bools, Floats, partition, Ints
+from crfcore._arrays import Bools, Floats, Ints, partition
 from crfcore._threads import Pool
 from crfcore.features.extractor import Extractor
 from crfcore.features.inputs import Tokens
