@@ -18,6 +18,7 @@ from crfcore.cli.streams import check_output
 from crfcore.io.atomic import terminating_cleanly
 from crfcore.io.corpus import Corpus
 from crfcore.io.text import STANDARD_STREAM
+from crfcore.predictor import Predictor
 from crfcore.schemes import Grammar, detect
 from crfcore.schemes.flat import LabelIds
 
@@ -114,7 +115,7 @@ def _measure(
     return row
 
 
-def _speed(estimator: Any, test: Corpus) -> float:
+def _speed(estimator: Predictor, test: Corpus) -> float:
     started, rounds = time.perf_counter(), 0
     while (seconds := time.perf_counter() - started) < _TIMED_SECONDS:
         estimator.predict(test.X)

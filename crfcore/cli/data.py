@@ -15,6 +15,7 @@ from crfcore.features.number_extractor import Measurements, numeric_cells
 from crfcore.io import formats
 from crfcore.io.corpus import Corpus
 from crfcore.io.text import name_of
+from crfcore.models.labels import Label
 from crfcore.schemes.grammar import split_tag
 from crfcore.text import Tokenizer
 
@@ -48,7 +49,7 @@ def _labelled(path: str, args: Namespace, **overrides: Any) -> Iterator[tuple[st
 
 def read_for(
     input: Input,
-    labels: list[Any],
+    labels: list[Label],
     path: str,
     args: Namespace,
     tokenizer: Tokenizer | None = None,
@@ -61,7 +62,7 @@ def read_for(
 
 def batches_for(
     input: Input,
-    labels: list[Any],
+    labels: list[Label],
     path: str,
     args: Namespace,
     tokenizer: Tokenizer | None,
@@ -75,7 +76,7 @@ def batches_for(
     # A numbered label is an integer in JSON and a string in columns; the model's spelling holds.
     spelled = {str(label): label for label in labels}
     unseen = str if isinstance(labels[0], str) else _as_number
-    respelled: dict[Any, Any] = {}
+    respelled: dict[Label, Label] = {}
     for format, corpus in _labelled(path, args, streamed=streamed, input_names=names, **options):
         check_format(input, format)
         is_sample = not respelled and sum(map(len, corpus.X)) >= 100
@@ -94,11 +95,11 @@ def batches_for(
         )
 
 
-def _as_number(label: Any) -> Any:
+def _as_number(label: Label) -> Label:
     return int(label) if str(label).removeprefix("-").isdecimal() else label
 
 
-def _meanings(labels: list[Any]) -> set[Any]:
+def _meanings(labels: list[Label]) -> set[Label]:
     """Plain labels, and the types of tags."""
     return {tag[1] if (tag := split_tag(label)) and label != "O" else label for label in labels}
 
@@ -116,12 +117,12 @@ def input_of(corpus: Corpus) -> Input:
     )
 
 
-def labels_of(corpus: Corpus) -> list[Any]:
+def labels_of(corpus: Corpus) -> list[Label]:
     return list(dict.fromkeys(chain.from_iterable(corpus.y)))
 
 
 def options_for(
-    input: Input, labels: list[Any], tokens: str | None, tokenizer: Tokenizer | None = None
+    input: Input, labels: list[Label], tokens: str | None, tokenizer: Tokenizer | None = None
 ) -> dict[str, Any]:
     """The reading options that give data as a model takes it."""
     known = [str(label) for label in labels]

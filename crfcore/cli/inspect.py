@@ -6,7 +6,6 @@ from argparse import ArgumentParser, Namespace
 from collections import defaultdict
 from collections.abc import Iterator
 from heapq import nlargest
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +15,9 @@ from crfcore.cli.streams import check_output
 from crfcore.features.template_extractor import TemplateExtractor
 from crfcore.io.model_file import SavedModel, read_model
 from crfcore.io.text import STANDARD_STREAM
+from crfcore.models.base import Model
 from crfcore.models.crf.model import CRFModel
+from crfcore.models.labels import Label
 
 _TEMPLATE_LINE = re.compile(r"^([UB][^%:\n]*:)(\S+)", re.MULTILINE)
 
@@ -32,7 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
 def run(args: Namespace) -> None:
     check_output(STANDARD_STREAM, args.model)
     saved = read_model(args.model)
-    model: Any = saved.model
+    model = saved.model
     if args.template:
         if not _template(model):
             raise ValueError(f"{args.model} has no templates")
@@ -49,23 +50,23 @@ def run(args: Namespace) -> None:
             show(f"\n{title}\n{table(rows, align)}")
 
 
-def _template(model: Any) -> str:
+def _template(model: Model) -> str:
     extractor = model.extractor if isinstance(model, CRFModel) else None
     return extractor.template.text if isinstance(extractor, TemplateExtractor) else ""
 
 
 def _facts(path: str, saved: SavedModel) -> Iterator[list[str]]:
-    model: Any = saved.model
+    model = saved.model
     kind, n_columns = model.input.name, getattr(model.input, "n_columns", 0)
     yield ["model", model.kind]
     yield ["input", f"{kind} ({n_columns})" if n_columns else kind]
     yield ["scheme", model.scheme or "none"]
     yield ["labels", f"{len(model.labels)}: {' '.join(sorted(map(str, model.labels)))}"]
     if model.tokenizer is not None:
-        yield ["raw text", f"split into {model.tokenizer.kind}".replace("into whitespace", "at whitespace")]
+        yield ["raw text", f"tokens={model.tokenizer.kind}"]
     if model.knowledge.sources:
         yield ["knowledge", ", ".join(source.kind for source in model.knowledge.sources)]
-    if model.kind == "crf":
+    if isinstance(model, CRFModel):
         yield ["attributes", f"{len(model.attributes):,}"]
         yield ["weights", f"{len(model.weights):,}"]
     else:
@@ -81,8 +82,8 @@ def _facts(path: str, saved: SavedModel) -> Iterator[list[str]]:
             yield [name, str(value)]
 
 
-def _lists(model: Any, labels: list[Any], top: int) -> Iterator[tuple[str, list[list[str]], str]]:
-    if model.kind == "crf":
+def _lists(model: Model, labels: list[Label], top: int) -> Iterator[tuple[str, list[list[str]], str]]:
+    if isinstance(model, CRFModel):
         model = model.merged()
     # A weight of 0 says nothing, but a log-probability of 0 is certainty.
     listed = (model.transitions != 0) | (model.kind == "hmm")
@@ -99,7 +100,7 @@ def _lists(model: Any, labels: list[Any], top: int) -> Iterator[tuple[str, list[
             [[f"{w:+.3f}", source, "->", target] for w, source, target in chosen],
             "><<<",
         )
-    if model.kind != "crf":
+    if not isinstance(model, CRFModel):
         return
 
     meanings = dict(_TEMPLATE_LINE.findall(_template(model)))

@@ -1,11 +1,14 @@
 """The scores that ``train``, ``eval`` and ``compare`` report."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from crfcore import metrics
 from crfcore.cli.retagging import in_scheme, spelling_in
 from crfcore.io.corpus import Corpus, Sequences
 from crfcore.schemes import convert, detect
+
+if TYPE_CHECKING:
+    from crfcore.estimators.base import SequenceLabeller
 
 
 def comparable(gold: Sequences, predicted: Sequences, scheme: str | None) -> Sequences:
@@ -38,7 +41,7 @@ def scores(gold: Sequences, predicted: Sequences, strict: str | None = None) -> 
     return result
 
 
-def score_estimator(estimator: Any, data: Corpus) -> dict[str, Any]:
+def score_estimator(estimator: "SequenceLabeller", data: Corpus) -> dict[str, Any]:
     return scores(data.y, comparable(data.y, estimator.predict(data.X).tolist(), estimator.scheme_))
 
 

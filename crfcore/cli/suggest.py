@@ -95,7 +95,7 @@ def _with_guesses(tagger: Tagger, candidate: Candidate, tool: str) -> Record:
     else:
         tokens = tokens_of(sequence)
         starts = starts_in(text, tokens)
-        labels = tagger.predict_single(sequence)
+        labels = list(map(str, tagger.predict_single(sequence)))
         each = (Span(t, t + 1, label) for t, label in enumerate(labels))
         found = to_spans(labels) if marks_entities(tagger.classes_) else each
         spans = [

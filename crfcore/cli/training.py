@@ -13,6 +13,7 @@ from crfcore.cli.data import input_of, read_labelled
 from crfcore.features.number_extractor import Measurements
 from crfcore.io.corpus import Corpus, tokens_of
 from crfcore.io.text import name_of
+from crfcore.models.log import Entry
 from crfcore.models.registry import KINDS
 from crfcore.schemes import detect
 
@@ -93,7 +94,7 @@ def fit(estimator: Any, corpus: Corpus, dev: Corpus | None, title: str) -> None:
 
     with tqdm(desc=title, unit=" passes", leave=False, file=sys.stderr, disable=None) as bar:
 
-        def advance(entry: dict[str, Any]) -> None:
+        def advance(entry: Entry) -> None:
             bar.total = entry.get("total") or getattr(estimator, "max_iterations", None)
             bar.set_postfix_str(f"loss {entry['loss']:.6g}", refresh=False)
             bar.update()

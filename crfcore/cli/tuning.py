@@ -2,11 +2,11 @@
 
 import copy
 import random
-from typing import Any
 
 from crfcore.cli.console import say
 from crfcore.cli.scores import headline, score_estimator, summary
 from crfcore.cli.training import fit
+from crfcore.estimators.crf import CRF
 from crfcore.features.builtin import TRAINING_DEFAULTS
 from crfcore.io.corpus import Corpus
 
@@ -15,7 +15,7 @@ GRID = {"c2": (3.0, 1.0, 0.3, 0.1, 0.03, 0.01), "c1": (0.0, 0.01, 0.03, 0.1, 0.3
 HELD_OUT = 0.1
 
 
-def tune(crf: Any, train: Corpus, dev: Corpus | None, fixed: set[str], seed: int) -> Any:
+def tune(crf: CRF, train: Corpus, dev: Corpus | None, fixed: set[str], seed: int) -> CRF:
     """The best fitted CRF. With no ``dev``, some of ``train`` is held out, and joins in again at the end."""
     if fixed >= GRID.keys():
         raise ValueError("--tune has nothing to choose when both c1 and c2 are given")
@@ -44,7 +44,7 @@ def tune(crf: Any, train: Corpus, dev: Corpus | None, fixed: set[str], seed: int
     return best.set_params(warm_start=False)
 
 
-def _trial(crf: Any, train: Corpus, held_out: Corpus, title: str) -> float:
+def _trial(crf: CRF, train: Corpus, held_out: Corpus, title: str) -> float:
     fit(crf, train, held_out, title)
     result = score_estimator(crf, held_out)
     say(f"{title}: {summary(result)} ({crf.n_iter_} iterations)")

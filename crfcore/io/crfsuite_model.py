@@ -101,7 +101,7 @@ def _parse(data: memoryview, header: Header) -> CRFModel:
     weights = np.concatenate([state_weights, step_weights])
     if len(weights) != CHUNK.unpack_from(features)[2]:
         raise ValueError("a feature belongs to no attribute or label")
-    return _model(labels, names, state, steps.keys(len(labels)), weights)
+    return _model(list(labels), names, state, steps.keys(len(labels)), weights)
 
 
 def _model(labels: list[Label], names: StringTable, state: Pairs, steps: Ints, weights: Floats) -> CRFModel:

@@ -10,7 +10,7 @@ from crfcore.models.labelled import Labelled
 from crfcore.schemes.flat import UNLABELLED, LabelIds
 
 MAX_LABELS = 4096
-Label = Any  # str or int
+Label = str | int
 
 
 class Targets(NamedTuple):

@@ -4,13 +4,14 @@ Each weight has a variance. Where the best path is wrong, a weight moves in prop
 then falls: rare features keep learning fast while common ones settle.
 """
 
+from types import ModuleType
 from typing import Any
 
 from crfcore.models.crf.online.visits import OnlineTrainer
 
 
 class AROW(OnlineTrainer):
-    def make_learner(self, kernels: Any) -> Any:
+    def make_learner(self, kernels: ModuleType) -> Any:
         return kernels.AROWLearner(self.problem, self.settings["variance"], self.settings["gamma"])
 
     def converged(self, losses: list[float]) -> str | None:

@@ -8,13 +8,14 @@ Where the best path is wrong, take the perceptron's step times a tau that puts t
 """
 
 import math
+from types import ModuleType
 from typing import Any
 
 from crfcore.models.crf.online.visits import OnlineTrainer
 
 
 class PassiveAggressive(OnlineTrainer):
-    def make_learner(self, kernels: Any) -> Any:
+    def make_learner(self, kernels: ModuleType) -> Any:
         kind, c = self.settings["pa_type"], self.settings["c"]
         return kernels.PassiveAggressiveLearner(
             self.problem,

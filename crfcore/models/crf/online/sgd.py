@@ -6,6 +6,7 @@ Over N visits a pass, each step bears lambda = 2 c2 / N of the penalty, and step
 
 import math
 from collections.abc import Iterator
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ MISSES = 2
 
 
 class SGD(OnlineTrainer):
-    def make_learner(self, kernels: Any) -> Any:
+    def make_learner(self, kernels: ModuleType) -> Any:
         return kernels.SGDLearner(self.problem)
 
     def penalty(self, w: Floats) -> float:

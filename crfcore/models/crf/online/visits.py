@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -64,7 +65,7 @@ class OnlineTrainer:
             np.diff(rows.offsets * problem.n_labels**2 + 32 * rows.sparse.offsets[rows.offsets]) + 1000
         )
 
-    def make_learner(self, kernels: Any) -> Any:
+    def make_learner(self, kernels: ModuleType) -> Any:
         raise NotImplementedError
 
     def converged(self, losses: list[float]) -> str | None:
