@@ -26,7 +26,7 @@ LONGEST_RUNS = 12  # the mean number of tokens in a row with one label
 FEWEST_PASSES = 8
 FEWEST_STEPS = 200  # little data gets more passes
 MOST_PASSES = 40
-SALIENT = 0.3, 0.8  # no weight under the first is kept, and every weight over the second
+SALIENT = 0.2, 0.8  # no weight under the first is kept, and every weight over the second
 LARGEST = 127  # so that a weight's multiple of GRID fits 16 bits
 
 
@@ -55,7 +55,10 @@ def _passes(syllabus: Syllabus, n_steps: int) -> int:
 
 def _salient(weights: Floats, squares: Floats, n_wanted: int) -> Bools:
     """Which weights matter: the large ones, and smaller ones that often took steps. About `n_wanted` do."""
-    salience = weights**2 * np.sqrt(1 + squares)
+    salience = squares + 1
+    np.sqrt(salience, out=salience)
+    salience *= weights
+    salience *= weights
     least, enough = np.square(SALIENT)
     candidates = salience[salience >= least]
     if len(candidates) > n_wanted:
@@ -93,7 +96,9 @@ class AdaGrad:
         weights, squares = rows[:, 0], rows[:, 1]
         is_bias = attributes == self._extractor.names.ids([BIAS])[0]
         weights[is_bias] -= bias * outside(states)
-        is_kept = _salient(weights, squares, len(self._extractor.names))
+        # Without O, every token's attributes have something to tell.
+        n_wanted = int(len(self._extractor.names) * (1 if outside(states).any() else 1.5))
+        is_kept = _salient(weights, squares, n_wanted)
         is_kept[is_bias | np.isin(attributes, self._extractor.dense_ids)] = True
 
         places, columns = np.nonzero(is_kept)

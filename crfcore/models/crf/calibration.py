@@ -107,9 +107,8 @@ class HeldOut:
             if self._states.grammar is None:
                 stated = scaled.posteriors().marginals[spans[0], spans[2]]
             else:
-                stated = SpanPosteriors(scaled, self._grammar.types, self._grammar.joins).probabilities(
-                    *spans
-                )
+                posteriors = SpanPosteriors(scaled, self._grammar.types, self._grammar.joins)
+                stated = posteriors.probabilities(*spans)
             return _logit(np.average(stated, weights=weights)) - _logit(precision)
 
         usual = math.log(USUAL_SCALE)

@@ -91,7 +91,8 @@ class Descent:
 
     def learned(self) -> Learned:
         attributes = np.flatnonzero(self._places)
-        return Learned(attributes, self._table[self._places[attributes]], self.transitions().copy())
+        rows = self.learner.table.take(self._places[attributes], axis=0)[..., : self._n_states]
+        return Learned(attributes, rows, self.transitions().copy())
 
     def transitions(self) -> Floats:
         return self._table[1 : 1 + self._n_states]
