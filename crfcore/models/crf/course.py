@@ -32,7 +32,7 @@ class Tuning(NamedTuple):
     missed: float = 3.0  # more, for each start or end of an entity that it lacks
     spurious: float = 1.2  # and for each that it makes up
     plain: float = 3.0  # the whole cost, where no label stands for "no entity"
-    same_type: float = 0.7  # how much of a state's gradient goes to the states of its type
+    same_type: float = 1.0  # how much of a state's gradient goes to the states of its type
     same_edge: float = 0.65  # and to the states that likewise start, or likewise end, an entity
 
 
@@ -130,7 +130,7 @@ def relatedness(states: States, tuning: Tuning) -> Floats | None:
         return None
     types = states.grammar.types[states.owners]
     # The more types there are, the less data each state has.
-    same_type = tuning.same_type * np.clip(len(states.grammar.type_names) / 12, 1, 3)
+    same_type = tuning.same_type * np.clip(len(states.grammar.type_names) / 12, 1, 2)
     matrix = np.eye(len(states)) + same_type * ((types[:, None] == types) & (types >= 0))
     for edge in (states.is_first, states.is_last):
         matrix += tuning.same_edge * np.outer(edge, edge)
