@@ -167,6 +167,13 @@ def test_threads_change_nothing_and_the_seed_does(crf):
     assert not np.array_equal(CRF(random_state=1).fit(X, y)._model.weights, crf._model.weights)
 
 
+def test_pruning_costs_little(crf, monkeypatch):
+    monkeypatch.setattr(adagrad, "FEWEST_PRUNED", np.inf)
+    whole = CRF().fit(X, y)
+    assert len(crf._model.weights) < len(whole._model.weights) / 2
+    assert f1(crf) > f1(whole) - 0.003
+
+
 def test_weights_lie_on_the_grid(crf):
     assert not (crf._model.weights % adagrad.GRID).any()
 

@@ -38,7 +38,7 @@ class States:
             self._splits_last = grammar.may_go_on & grammar.end
             always_first = ~grammar.may_follow & (grammar.types >= 0)
             always_last = ~grammar.may_go_on & (grammar.types >= 0)
-        states = []
+        states: list[tuple[int, bool, bool]] = []
         for label in range(len(labels)):
             firsts = (True, False) if self._splits_first[label] else (always_first[label],)
             lasts = (True, False) if self._splits_last[label] else (always_last[label],)

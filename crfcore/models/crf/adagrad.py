@@ -27,6 +27,7 @@ FEWEST_PASSES = 8
 FEWEST_STEPS = 200  # little data gets more passes
 MOST_PASSES = 40
 SALIENT = 0.2, 0.8  # no weight under the first is kept, and every weight over the second
+FEWEST_PRUNED = 50_000  # weights; a smaller model is not worth it, and may consist of small weights alone
 LARGEST = 127  # so that a weight's multiple of GRID fits 16 bits
 
 
@@ -55,6 +56,8 @@ def _passes(syllabus: Syllabus, n_steps: int) -> int:
 
 def _salient(weights: Floats, squares: Floats, n_wanted: int) -> Bools:
     """Which weights matter: the large ones, and smaller ones that often took steps. About `n_wanted` do."""
+    if np.count_nonzero(weights) < FEWEST_PRUNED:
+        return weights != 0
     salience = squares + 1
     np.sqrt(salience, out=salience)
     salience *= weights

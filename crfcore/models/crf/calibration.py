@@ -109,7 +109,7 @@ class HeldOut:
             else:
                 posteriors = SpanPosteriors(scaled, self._grammar.types, self._grammar.joins)
                 stated = posteriors.probabilities(*spans)
-            return _logit(np.average(stated, weights=weights)) - _logit(precision)
+            return _logit(float(np.average(stated, weights=weights))) - _logit(precision)
 
         usual = math.log(USUAL_SCALE)
         found = _root(excess, usual, *map(math.log, SCALES))

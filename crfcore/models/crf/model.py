@@ -74,7 +74,7 @@ class CRFModel(Model):
             return self
         label_of, n_labels = self.inner.owners, len(self.labels)
         state = self.layout.state
-        keys = owners(state.offsets) * n_labels + label_of[state.labels]
+        keys: Ints = owners(state.offsets) * n_labels + label_of[state.labels]
         keys, totals = tally(keys, self.layout.split(self.weights)[0])
         sources, targets = np.nonzero(self.inner.transitions)
         steps = label_of[sources] * n_labels + label_of[targets]
