@@ -13,7 +13,7 @@ from scipy.optimize import minimize
 from crfcore import CRF, Template, lattice
 from crfcore.features.rows import SparseRows
 from crfcore.lattice.batch import Batch, kernels_for, pad, prepare
-from crfcore.optimize.preconditioner import Preconditioner, Sample
+from crfcore.optimize.preconditioner import Hessian, Preconditioner
 
 DNA = Template(
     "Ubias\nU00:%x[-2,0]\nU01:%x[-1,0]\nU02:%x[0,0]\nU03:%x[1,0]\nU04:%x[2,0]\nU05:%x[-2,0]/%x[-1,0]\n"
@@ -175,7 +175,7 @@ def test_a_factor_that_float32_spoils_is_made_in_float64():
     values = np.outer(1e4 * random.normal(size=20), 1 + random.random(size)).ravel()
     rows = SparseRows(np.arange(21) * size, np.tile(np.arange(size, dtype=np.int32), 20), values)
     assert not kernels_for(np.float32).Cholesky(*rows, size).sound
-    made = Sample(rows, np.arange(size), 1, np.ones(size)).preconditioner()
+    made = Hessian(rows, np.arange(size), 1, np.ones(size)).preconditioner()
     x = random.normal(size=(1, size))
     axis = values[:size] / np.linalg.norm(values[:size])
     assert made.correction(x)[0] == pytest.approx(-(x[0] @ axis) * axis, abs=1e-4)

@@ -17,8 +17,8 @@ from crfcore.models.crf.differences import differences
 from crfcore.models.crf.model import CRFModel
 from crfcore.optimize import history, lbfgs
 from crfcore.optimize.objective import Objective
-from crfcore.optimize.preconditioner import Sample
-from crfcore.optimize.stopping import Options
+from crfcore.optimize.preconditioner import Hessian
+from crfcore.optimize.stopping import Controls
 
 
 def random_rows(rng, n_rows, n_columns):
@@ -88,7 +88,7 @@ def test_the_steps_are_those_of_textbook_bfgs():
     rng, size = np.random.default_rng(0), 30
     rows, target, scale = random_rows(rng, 90, size), rng.normal(size=size), rng.choice([0.5, 1], size)
     hessian = dense(rows, size).T @ dense(rows, size)
-    made = Sample.of(rows, scale, 0.1, 12).preconditioner()
+    made = Hessian.of(rows, scale, 0.1, 12).preconditioner()
     block, inverse = np.ix_(made.places, made.places), np.eye(size)
     inverse[block] = np.linalg.inv((np.eye(size) + hessian * np.outer(scale, scale) / made.tau)[block])
     inverse *= np.outer(scale, scale)
@@ -101,7 +101,7 @@ def test_the_steps_are_those_of_textbook_bfgs():
             gradient = hessian @ (w[:size] - target)
             return gradient @ (w[:size] - target) / 2, np.append(gradient, [0, 0])
 
-    chosen = Options.among(settings.DEFAULTS["lbfgs"] | {"c2": 0.1, "max_iterations": 7})
+    chosen = Controls.among(settings.DEFAULTS["lbfgs"] | {"c2": 0.1, "max_iterations": 7})
     objective = Objective(Quadratic(), scale, np.ones(size), 0, 0.1)
     objective.preconditioner = lambda x, effort: made
     optimiser = lbfgs.LBFGS(objective, np.zeros(size), chosen, Pool(1), n_plain=0)
@@ -141,4 +141,4 @@ def test_it_saves_iterations_where_features_overlap(c1, hidden, monkeypatch):
 @pytest.mark.parametrize("values", [[], [0.0], [np.inf], [1e200]])
 def test_a_sample_that_says_nothing_gives_none(values):
     rows = SparseRows(np.array([0, len(values)], np.int64), np.zeros(len(values), np.int32), np.array(values))
-    assert Sample.of(rows, np.ones(3), 1, 10) is None
+    assert Hessian.of(rows, np.ones(3), 1, 10) is None

@@ -14,14 +14,14 @@ from crfcore.distributed.terms import Term, evaluate
 from crfcore.distributed.worker import Summary
 from crfcore.features.rows import SparseRows
 from crfcore.lattice.batch import kernels_for
-from crfcore.models.crf.conditioning import Plan, Sample
+from crfcore.models.crf.conditioning import Plan, TokenSample
 from crfcore.models.crf.curvature import joint_root
 from crfcore.models.crf.parameters import Layout
 from crfcore.models.crf.quasi_newton import quasi_newton
 from crfcore.models.crf.scaling import Survey
 from crfcore.models.crf.settings import Settings
 from crfcore.optimize.lbfgs import LBFGS
-from crfcore.optimize.stopping import Options
+from crfcore.optimize.stopping import Controls
 
 
 def cluster_lbfgs(
@@ -35,7 +35,7 @@ def cluster_lbfgs(
     warm: bool,
 ) -> LBFGS:
     loss = ClusterLikelihood(data, layout)
-    chosen = Options.among(settings)
+    chosen = Controls.among(settings)
     return quasi_newton(loss, loss.survey(), loss.sample, w, frequencies, chosen, pool, warm=warm)
 
 
@@ -69,11 +69,11 @@ class ClusterLikelihood:
             return None
         return Survey.total(self.client.gather(self.client.map(Term.survey, self.terms)))
 
-    def sample(self, plan: Plan) -> Sample:
+    def sample(self, plan: Plan) -> TokenSample:
         shared = send(self.client, plan)
         samples = self.client.gather([self.client.submit(Term.sample, term, shared) for term in self.terms])
         starts = self._starts[:-1]
-        return Sample.joined(
+        return TokenSample.joined(
             [s._replace(tokens=s.tokens + start) for s, start in zip(samples, starts, strict=True)]
         )
 

@@ -10,7 +10,7 @@ from crfcore._arrays import Floats, Ints, offsets_of, spread
 from crfcore._threads import Pool
 from crfcore.distributed.worker import Part, Summary, Vocabulary, size_of
 from crfcore.features.rows import SparseRows
-from crfcore.models.crf.conditioning import Plan, Sample
+from crfcore.models.crf.conditioning import Plan, TokenSample
 from crfcore.models.crf.likelihood import Likelihood
 from crfcore.models.crf.parameters import Layout, Pairs
 from crfcore.models.crf.scaling import Survey, has_values
@@ -49,10 +49,12 @@ class Term:
         survey = Survey.of(self.dataset, len(self.attributes))
         return survey._replace(attributes=self.attributes[survey.attributes])
 
-    def sample(self, plan: Plan) -> Sample:
+    def sample(self, plan: Plan) -> TokenSample:
         own = np.full(max(self.attributes.max(initial=0), plan.attributes.max()) + 1, -1)
         own[self.attributes] = np.arange(len(self.attributes))
-        return Sample.of(self.dataset, len(self.attributes), plan._replace(attributes=own[plan.attributes]))
+        return TokenSample.of(
+            self.dataset, len(self.attributes), plan._replace(attributes=own[plan.attributes])
+        )
 
     def __call__(self, w: Floats, watched: Ints | None) -> tuple[float, Floats, Floats]:
         """The loss, its gradient, and the residuals of the watched tokens."""

@@ -15,10 +15,10 @@ from crfcore._kernels import float64
 from crfcore._threads import Pool
 from crfcore.lattice.batch import kernels_for
 from crfcore.optimize.history import History
-from crfcore.optimize.line_search import Trial, armijo, wolfe
+from crfcore.optimize.line_search import Probe, armijo, wolfe
 from crfcore.optimize.objective import Objective
 from crfcore.optimize.preconditioner import Preconditioner
-from crfcore.optimize.stopping import Options, Progress
+from crfcore.optimize.stopping import Controls, Progress
 
 if TYPE_CHECKING:
     from crfcore._kernels.interface import QuasiNewtonVectors
@@ -48,7 +48,7 @@ class LBFGS:
     _sums: Floats
     _vectors: "QuasiNewtonVectors"
 
-    def __init__(self, objective: Objective, w: Floats, settings: Options, pool: Pool, n_plain: int) -> None:
+    def __init__(self, objective: Objective, w: Floats, settings: Controls, pool: Pool, n_plain: int) -> None:
         self.objective = objective
         self.settings = settings
         self.pool = pool
@@ -91,7 +91,7 @@ class LBFGS:
         self._resting, self.value = self.objective.finish(self.w, self.value, allowance)
         self.stop_reason = reason
 
-    def _entry(self, trial: Trial) -> dict[str, float]:
+    def _entry(self, trial: Probe) -> dict[str, float]:
         norm, n_active = self._norm, int(self._sums[Sum.ACTIVE])
         if not self.objective.is_direct:
             w = self.w
@@ -142,7 +142,7 @@ class LBFGS:
             self._next_renewal = min(self._next_renewal, n_done)
         self._restart(doubt=True)
 
-    def _step(self) -> Trial | str:
+    def _step(self) -> Probe | str:
         """Take a step, by ever plainer means; or give the reason to take no more."""
         n_doubts = 0
         while True:
@@ -257,7 +257,7 @@ class LBFGS:
         self._run(full_step)
         return -float(self._sums[Sum.SLOPE])
 
-    def _search(self, promise: float) -> Trial | None:
+    def _search(self, promise: float) -> Probe | None:
         settings = self.settings
         if (
             not (FINEST * self.objective.noise if self._is_float32 else 1e-16 * self.value)
@@ -268,7 +268,7 @@ class LBFGS:
         # Where the loss is nearly linear, the model proposes a huge step, and the search would be long.
         length = math.sqrt(self._sums[Sum.STEP_SQUARES])
         size = min(self._reach / length if length else 1, 100 * self.value / promise)
-        start = Trial(0, self._course[-1], -promise, 0)
+        start = Probe(0, self._course[-1], -promise, 0)
         first = self._try(size) if size < 1 else self._measure(1.0)
         if self.objective.has_walls:
             trial = wolfe(
@@ -288,11 +288,11 @@ class LBFGS:
         with np.errstate(invalid="ignore"):
             self._sums = np.asarray(self._vectors.sums).sum(0)
 
-    def _try(self, size: float) -> Trial:
+    def _try(self, size: float) -> Probe:
         self._run(lambda first, last: self._vectors.step(first, last, size))
         return self._measure(size)
 
-    def _measure(self, size: float) -> Trial:
+    def _measure(self, size: float) -> Probe:
         vectors, history, settings = self._vectors, self._history, self.settings
         loss, gradient = self.objective(np.asarray(vectors.trial))
         self._run(lambda first, last: vectors.measure(first, last, gradient, history.spare, history.n_used))
@@ -306,9 +306,9 @@ class LBFGS:
             change = sums[Sum.CHANGE] + self._sums[Sum.PRODUCTS + 4 * history.spare] / 2
             if max(abs(change), abs(value - self._course[-1])) < 10 * self.objective.noise:
                 value = self._course[-1] + float(change)
-        return Trial(size, value, sums[Sum.TRIAL_SLOPE], sums[Sum.CHANGE])
+        return Probe(size, value, sums[Sum.TRIAL_SLOPE], sums[Sum.CHANGE])
 
-    def _accept(self, trial: Trial) -> None:
+    def _accept(self, trial: Probe) -> None:
         history = self._history
         self._vectors.accept()
         history.update(self._sums[Sum.PRODUCTS :], self._vectors.gather(history.places, history.spare))

@@ -10,21 +10,21 @@ WALL = 100  # times as steep as the way down to it
 METHODS = ("MoreThuente", "Backtracking", "StrongBacktracking")
 
 
-class Trial(NamedTuple):
+class Probe(NamedTuple):
     step: float
     value: float
     slope: float
     change: float  # in the value, as the gradient at the start predicts it
 
 
-Evaluate = Callable[[float], Trial]
+Evaluate = Callable[[float], Probe]
 
 
-def decreases_enough(start: Trial, trial: Trial) -> bool:
+def decreases_enough(start: Probe, trial: Probe) -> bool:
     return trial.value <= start.value + SUFFICIENT_DECREASE * min(trial.change, 0)
 
 
-def armijo(evaluate: Evaluate, start: Trial, trial: Trial, max_trials: int) -> Trial | None:
+def armijo(evaluate: Evaluate, start: Probe, trial: Probe, max_trials: int) -> Probe | None:
     """Halve the step until the value falls enough: OWL-QN's search, whose path bends at each orthant."""
     for _ in range(max_trials - 1):
         if decreases_enough(start, trial):
@@ -34,8 +34,8 @@ def armijo(evaluate: Evaluate, start: Trial, trial: Trial, max_trials: int) -> T
 
 
 def wolfe(
-    evaluate: Evaluate, start: Trial, trial: Trial, max_trials: int, *, strong: bool, halving: bool
-) -> Trial | None:
+    evaluate: Evaluate, start: Probe, trial: Probe, max_trials: int, *, strong: bool, halving: bool
+) -> Probe | None:
     """Bracket a step that meets the Wolfe conditions, and narrow the bracket by halving or interpolation."""
     low, high = start, None
     for left in reversed(range(max_trials)):
@@ -59,7 +59,7 @@ def wolfe(
     return trial if decreases_enough(start, trial) else None
 
 
-def _corner(low: Trial, high: Trial) -> float | None:
+def _corner(low: Probe, high: Probe) -> float | None:
     """How far from `low` to `high` their tangents meet, if the value runs into a wall, as no cubic does."""
     if not 0 < -WALL * low.slope < high.slope:
         return None
@@ -70,7 +70,7 @@ def _corner(low: Trial, high: Trial) -> float | None:
     return share if 0 < share < 0.3 or 0.8 < share < 1 - 1e-13 else None
 
 
-def _cubic_minimum(low: Trial, high: Trial) -> float:
+def _cubic_minimum(low: Probe, high: Probe) -> float:
     """How far from `low` to `high` the cubic through them is least, kept away from both ends."""
     width = high.step - low.step
     a, b = low.slope * width, high.slope * width

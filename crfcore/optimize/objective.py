@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from crfcore._arrays import Floats
 from crfcore.features.rows import SparseRows
-from crfcore.optimize.preconditioner import Preconditioner, Sample
+from crfcore.optimize.preconditioner import Hessian, Preconditioner
 from crfcore.optimize.stopping import Steepness
 
 MOST_IN_ROOT = 64  # dense or whitened features; more would make a root of the Hessian too large
@@ -52,7 +52,7 @@ class Objective:
         self.c2 = c2
         self.size = len(scale)
         self.has_root = loss.has_root
-        self._kept: Sample | None = None
+        self._kept: Hessian | None = None
 
     @property
     def noise(self) -> float:
@@ -89,7 +89,7 @@ class Objective:
         # Its size grows with the data, so that making it takes about as long as a few passes.
         size = math.isqrt(10 * self.loss.n_terms * min(effort, 4))
         firmness = max(self.c2, 0.3 * self.c1)  # a step much longer than c1 suggests would cross 0
-        sample = Sample.of(
+        sample = Hessian.of(
             root, self.units, firmness, size, self._exact_root(), bold=(x != 0) if effort > 1 else None
         )
         if sample is not None and self.has_walls:

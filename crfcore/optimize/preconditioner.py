@@ -36,7 +36,7 @@ class Preconditioner(NamedTuple):
         return self.factor.solve(x / largest).astype(np.float64) * largest - x
 
 
-class Sample(NamedTuple):
+class Hessian(NamedTuple):
     """A root of H / tau, with a column for each place."""
 
     root: SparseRows
@@ -53,18 +53,17 @@ class Sample(NamedTuple):
         size: int,
         exact: SparseRows | None = None,
         bold: Bools | None = None,
-    ) -> "Sample | None":
+    ) -> "Hessian | None":
         """For at most `size` weights, where the Hessian is about root' root + exact' exact.
 
         The weights that `bold` marks get a larger scale where their own curvature is far below tau.
         """
         size = min(size, MOST_WEIGHTS)
-        with np.errstate(over="ignore"):
-            diagonal = np.bincount(root.ids, (root.values * scale[root.ids]) ** 2, len(scale))
-            if exact is not None:
-                diagonal = diagonal + np.bincount(
-                    exact.ids, (exact.values * scale[exact.ids]) ** 2, len(scale)
-                )
+        squares = _squares(root, scale)
+        diagonal: Floats = np.zeros(len(scale))
+        diagonal += np.bincount(root.ids, squares, len(scale))
+        if exact is not None:
+            diagonal += np.bincount(exact.ids, _squares(exact, scale), len(scale))
         if not 0 < diagonal.max(initial=0) < np.inf:
             return None
         ranked = np.sort(diagonal[diagonal > 0])
@@ -72,9 +71,7 @@ class Sample(NamedTuple):
         places = np.flatnonzero(diagonal > largest_left).astype(np.int64)
         tau = max(COUPLING * (largest_left + 2 * c2), diagonal.max() / STIFFEST)
         if bold is not None and len(root.ids):
-            unseen = float(
-                np.median((root.values * scale[root.ids]) ** 2)
-            )  # the sample misses less curvature
+            unseen = float(np.median(squares))  # the sample would miss a curvature under this
             boosts = np.sqrt(tau / (COUPLING * (diagonal + 2 * c2 + unseen))).clip(1)
             scale = np.where(bold, scale * boosts, scale)
         root = _at_places(root, places, scale, tau)
@@ -82,16 +79,16 @@ class Sample(NamedTuple):
         stride = 1 + int((sizes**2).sum()) // (2 * MOST_PRODUCTS * size**2)
         if stride > 1:
             root = root.select(np.repeat(np.arange(len(sizes)) % stride == 0, sizes))
-            root = root._replace(values=root.values * np.sqrt(stride))
+            root = root._replace(values=_values(root) * np.sqrt(stride))
         return cls(root, places, tau, scale)
 
     def preconditioner(self, exact: SparseRows | None = None) -> Preconditioner | None:
         """None if not even float64 can factorise the matrix."""
-        offsets, ids, values = self.root
+        offsets, ids, values = self.root.offsets, self.root.ids, _values(self.root)
         if exact is not None:
             more = _at_places(exact, self.places, self.scale, self.tau)
             offsets = np.concatenate([offsets[:-1], offsets[-1] + more.offsets])
-            ids, values = np.append(ids, more.ids), np.append(values, more.values)
+            ids, values = np.append(ids, more.ids), np.append(values, _values(more))
         for kernels in (float32, float64) if len(self.places) > MOST_IN_FLOAT64 else (float64,):
             factor = kernels.Cholesky(offsets, ids, values, len(self.places))
             if factor.sound:
@@ -99,9 +96,19 @@ class Sample(NamedTuple):
         return None
 
 
+def _values(root: SparseRows) -> Floats:
+    assert root.values is not None
+    return root.values
+
+
+def _squares(root: SparseRows, scale: Floats) -> Floats:
+    with np.errstate(over="ignore"):
+        return (_values(root) * scale[root.ids]) ** 2
+
+
 def _at_places(root: SparseRows, places: Ints, scale: Floats, tau: float) -> SparseRows:
     columns = np.full(len(scale), -1, np.int32)
     columns[places] = np.arange(len(places))
     ids = columns[root.ids]
     root = root._replace(ids=ids).select(ids >= 0)
-    return root._replace(values=root.values * (scale[places] / np.sqrt(tau))[root.ids])
+    return root._replace(values=_values(root) * (scale[places] / np.sqrt(tau))[root.ids])

@@ -14,7 +14,7 @@ ORDINARY_C2 = 0.25  # where the terms of the loss have the weight 1
 HOPELESS = 0.1  # of what `delta` asks for: where a long stretch gains less, no more is to be had
 
 
-class Options(NamedTuple):
+class Controls(NamedTuple):
     c1: float
     c2: float
     num_memories: int
@@ -26,7 +26,7 @@ class Options(NamedTuple):
     max_linesearch: int
 
     @classmethod
-    def among(cls, parameters: Mapping[str, Any]) -> "Options":
+    def among(cls, parameters: Mapping[str, Any]) -> "Controls":
         return cls(*(parameters[name] for name in cls._fields))
 
 
@@ -40,7 +40,7 @@ class Steepness(NamedTuple):
 class Progress:
     """F at the start and after each iteration. `unit` is the mean weight of the loss's terms."""
 
-    def __init__(self, settings: Options, value: float, unit: float) -> None:
+    def __init__(self, settings: Controls, value: float, unit: float) -> None:
         self.settings = settings
         self.values = [value]
         self.unit = unit

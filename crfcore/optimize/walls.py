@@ -10,7 +10,6 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
 
 from crfcore._arrays import Bools, Floats, Ints
 
@@ -20,12 +19,12 @@ MOST_WALLS = 600
 MOST_ENTRIES = 2**22
 
 
-class Part(NamedTuple):
+class Outliers(NamedTuple):
     """Labels that share a (features, labels) matrix in z, and the outliers' whitened values there."""
 
     labels: Ints  # any past the residuals' are not scored by tokens
     span: slice
-    outliers: Floats
+    values: Floats
 
 
 def most_walls(size: int) -> int:
@@ -35,11 +34,11 @@ def most_walls(size: int) -> int:
 class Walls:
     """`residuals` gives the latest gradient by the outliers' scores. `curvature` is the usual one."""
 
-    def __init__(self, parts: Sequence[Part], residuals: Callable[[], Floats], curvature: float) -> None:
+    def __init__(self, parts: Sequence[Outliers], residuals: Callable[[], Floats], curvature: float) -> None:
         self.parts = parts
         self.residuals = residuals
         self.curvature = curvature
-        self.squares = np.max([np.square(part.outliers).sum(1) for part in parts], axis=0)[:, None]
+        self.squares = np.max([np.square(part.values).sum(1) for part in parts], axis=0)[:, None]
         self.golds = np.zeros(len(self.squares), np.intp)
         self.held = np.zeros_like(residuals())  # the forces that the coordinates allow for
 
@@ -77,7 +76,7 @@ class Walls:
         """Pairs (outliers, rivals), and for each the gradient by z of the rival's lead."""
         stiffness = (forces * self.squares).ravel() / self.curvature
         size = self.parts[-1].span.stop
-        n = min(most_walls(size), np.count_nonzero(stiffness > 1))
+        n = min(most_walls(size), int(np.count_nonzero(stiffness > 1)))
         outliers, rivals = np.divmod(np.argsort(-stiffness, kind="stable")[:n], forces.shape[1])
         normals = np.zeros((n, size))
         for labels, span, values in self.parts:
@@ -87,6 +86,8 @@ class Walls:
 
     def unopposed(self, slopes: Floats) -> Floats:
         """The part of a gradient that the walls at hand could not cancel."""
+        from scipy.optimize import nnls
+
         forces = self._forces()
         pairs, normals = self._stiffest(forces)
         rest = slopes - forces[pairs] @ normals

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crfcore._arrays import Bools, Floats, Ints, owners, spread
+from crfcore._arrays import Bools, Floats, Ints, spread
 from crfcore._threads import one_blas_thread
 from crfcore.models.crf.dataset import Dataset
 from crfcore.models.crf.parameters import Layout
 from crfcore.models.crf.scaling import Survey
-from crfcore.optimize.whitening import inverse_factor
+from crfcore.optimize.whitening import inverse_factor, triangle_of
 
 MOST_DENSE = 2048  # features that are looked at
 MOST_SPARSE = 256
@@ -32,40 +32,44 @@ class Plan(NamedTuple):
     rate: float  # and of all
 
 
-class Sample(NamedTuple):
+class TokenSample(NamedTuple):
     tokens: Ints
     values: Floats  # (tokens, attributes)
     boosts: Floats  # how many tokens each stands for
     weights: Floats  # of their sequences
 
     @classmethod
-    def of(cls, data: Dataset, n_attributes: int, plan: Plan) -> "Sample":
+    def of(cls, data: Dataset, n_attributes: int, plan: Plan) -> "TokenSample":
         """Tokens at random, and all of those with the farthest values."""
         (offsets, ids, values), dense = data.rows.sparse.simplified(), data.rows.dense
         n_tokens = len(offsets) - 1
         column_of = np.full(n_attributes + 1, -1, np.int32)
         column_of[plan.attributes] = np.arange(len(plan.attributes))
-        entries = np.flatnonzero(column_of[ids] >= 0)
-        tokens, columns = owners(offsets)[entries], column_of[ids[entries]]
-        values = np.ones(len(entries)) if values is None else values[entries]
         rates, distances = np.full(n_tokens, plan.rate), np.zeros(n_tokens)
-        rare = plan.rates[columns] > plan.rate
-        np.maximum.at(rates, tokens[rare], plan.rates[columns[rare]])
-        np.maximum.at(distances, tokens, np.abs(values) / plan.typical[columns])
+        if values is not None:
+            entries = np.flatnonzero(values != 1)
+            entries = entries[column_of[ids[entries]] >= 0]
+            tokens, columns = np.searchsorted(offsets, entries, side="right") - 1, column_of[ids[entries]]
+            sizes = np.abs(values[entries]) / plan.typical[columns]
+            rare, far = plan.rates[columns] > plan.rate, sizes > FAR
+            np.maximum.at(rates, tokens[rare], plan.rates[columns[rare]])
+            np.maximum.at(distances, tokens[far], sizes[far])
         dense_columns = column_of[data.dense_ids]
         if dense is not None:
             factors = np.where(dense_columns >= 0, 1 / plan.typical[dense_columns], 0).astype(dense.dtype)
             for start in range(0, n_tokens, 1024):
                 some = slice(start, start + 1024)
                 distances[some] = np.maximum(distances[some], np.abs(dense[some] * factors).max(1))
-        farthest = np.argsort(-distances, kind="stable")[: 1 + int(plan.rate * n_tokens)]
-        rates[farthest[distances[farthest] > FAR]] = 1
+        farthest = np.flatnonzero(distances > FAR)
+        rates[farthest[np.argsort(-distances[farthest], kind="stable")[: 1 + int(plan.rate * n_tokens)]]] = 1
 
-        is_chosen = np.random.default_rng(0).random(n_tokens) < rates
-        chosen, rows = np.flatnonzero(is_chosen), np.cumsum(is_chosen) - 1
+        chosen = np.flatnonzero(np.random.default_rng(0).random(n_tokens) < rates)
+        counts = np.diff(offsets)[chosen]
+        entries, rows = spread(offsets[chosen], counts), np.repeat(np.arange(len(chosen)), counts)
+        kept = column_of[ids[entries]] >= 0
+        entries, rows = entries[kept], rows[kept]
         matrix = np.zeros((len(chosen), len(plan.attributes)))
-        kept = is_chosen[tokens]
-        np.add.at(matrix, (rows[tokens[kept]], columns[kept]), values[kept])
+        np.add.at(matrix, (rows, column_of[ids[entries]]), 1.0 if values is None else values[entries])
         if dense is not None:
             matrix[:, dense_columns[dense_columns >= 0]] += dense[np.ix_(chosen, dense_columns >= 0)]
         sequences = np.searchsorted(data.rows.offsets, chosen, side="right") - 1
@@ -73,14 +77,14 @@ class Sample(NamedTuple):
         return cls(chosen, matrix, 1 / rates[chosen].clip(0, 1), weights)
 
     @classmethod
-    def joined(cls, samples: Sequence["Sample"]) -> "Sample":
+    def joined(cls, samples: Sequence["TokenSample"]) -> "TokenSample":
         return cls(*map(np.concatenate, zip(*samples, strict=True)))
 
 
-class Finding(NamedTuple):
+class HardFeatures(NamedTuple):
     places: Ints  # as in a Block
     factor: Floats
-    outliers: Sample
+    outliers: TokenSample
     inflation: float  # the largest
 
 
@@ -90,8 +94,8 @@ def examine(
     n_tokens: int,
     ridge: float,
     every_dense: bool,
-    draw: Callable[[Plan], Sample],
-) -> Finding | None:
+    draw: Callable[[Plan], TokenSample],
+) -> HardFeatures | None:
     """None where scaling is enough. With `every_dense`, dense features are whitened even so, for speed."""
     chosen = _candidates(survey, layout)
     is_real = survey.n_real[chosen] > 0
@@ -115,7 +119,7 @@ def examine(
     rows = sample.values * np.sqrt(weights / weights.sum())[:, None]
     with one_blas_thread():
         is_outlier = _outliers(sample, typical)
-        factor = np.linalg.qr(rows[~is_outlier], mode="r")
+        factor = triangle_of(rows[~is_outlier])
         matrix, inverse = inverse_factor(factor, ridge)
         inflation = np.square(np.hypot.reduce(matrix, axis=1) * np.hypot.reduce(inverse, axis=0))
     is_hard = inflation > INFLATED
@@ -125,9 +129,13 @@ def examine(
     if not (is_hard & is_real).any():
         return None
     is_hard[len(chosen) :] = True
-    outliers = Sample(*(field[is_outlier] for field in sample))
-    outliers = outliers._replace(values=outliers.values[:, is_hard])
-    return Finding(places[is_hard], factor[:, is_hard], outliers, float(inflation[is_hard].max()))
+    outliers = TokenSample(
+        sample.tokens[is_outlier],
+        sample.values[np.ix_(is_outlier, is_hard)],
+        sample.boosts[is_outlier],
+        sample.weights[is_outlier],
+    )
+    return HardFeatures(places[is_hard], factor[:, is_hard], outliers, float(inflation[is_hard].max()))
 
 
 def _candidates(survey: Survey, layout: Layout) -> Ints:
@@ -147,10 +155,10 @@ def _candidates(survey: Survey, layout: Layout) -> Ints:
     return np.concatenate([dense, others])
 
 
-def _outliers(sample: Sample, typical: Floats) -> Bools:
+def _outliers(sample: TokenSample, typical: Floats) -> Bools:
     """Suspects are measured against the other tokens alone, so that they cannot hide each other."""
     rows = sample.values * np.sqrt(sample.boosts)[:, None]
-    is_suspect = (np.abs(sample.values) > FAR * typical).any(1)
+    is_suspect = (np.abs(sample.values) / typical).max(1) > FAR
 
     def leverages(tokens: Bools | slice) -> Floats:
         # A feature that only suspects have is not new to the others: it is there at its typical size.

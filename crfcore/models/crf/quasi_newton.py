@@ -6,7 +6,7 @@ from typing import Protocol
 
 from crfcore._arrays import Floats, Ints
 from crfcore._threads import Pool
-from crfcore.models.crf.conditioning import Plan, Sample, examine
+from crfcore.models.crf.conditioning import Plan, TokenSample, examine
 from crfcore.models.crf.dataset import Dataset
 from crfcore.models.crf.likelihood import Likelihood
 from crfcore.models.crf.parameters import Layout
@@ -14,8 +14,9 @@ from crfcore.models.crf.scaling import Survey, has_values, units_and_scales
 from crfcore.models.crf.settings import Settings
 from crfcore.optimize.lbfgs import LBFGS
 from crfcore.optimize.objective import Loss, Objective
-from crfcore.optimize.stopping import Options
-from crfcore.optimize.whitening import Block, Whitened, ridge_for
+from crfcore.optimize.stopping import Controls
+from crfcore.optimize.whitened import Whitened
+from crfcore.optimize.whitening import Block, ridge_for
 
 # Before the preconditioner is made, the model should make the kinds of mistake that the optimum does.
 PLAIN_ITERATIONS = 10
@@ -48,18 +49,18 @@ def local_lbfgs(
 ) -> LBFGS:
     n_attributes = len(layout.state.offsets) - 1
     survey = Survey.of(dataset, n_attributes) if has_values(dataset) else None
-    draw = partial(Sample.of, dataset, n_attributes)
+    draw = partial(TokenSample.of, dataset, n_attributes)
     loss = Likelihood(dataset, layout, pool)
-    return quasi_newton(loss, survey, draw, w, frequencies, Options.among(settings), pool, warm=warm)
+    return quasi_newton(loss, survey, draw, w, frequencies, Controls.among(settings), pool, warm=warm)
 
 
 def quasi_newton(
     loss: WatchedLoss,
     survey: Survey | None,
-    draw: Callable[[Plan], Sample],
+    draw: Callable[[Plan], TokenSample],
     w: Floats,
     frequencies: Floats,
-    settings: Options,
+    settings: Controls,
     pool: Pool,
     *,
     warm: bool,

@@ -61,7 +61,8 @@ class Survey(NamedTuple):
     def total(cls, surveys: Sequence["Survey"]) -> "Survey":
         ids, *fields = map(np.concatenate, zip(*surveys, strict=True))
         attributes, places = np.unique(ids, return_inverse=True)
-        return cls(attributes, *(np.bincount(places, field, len(attributes)) for field in fields))
+        totals = [np.bincount(places, field, len(attributes)).astype(np.float64) for field in fields]
+        return cls(attributes, *totals)
 
     @property
     def sizes(self) -> Floats:
