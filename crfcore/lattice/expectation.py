@@ -105,4 +105,4 @@ def _order_for_sparse_kernel(offsets: Ints, n_labels: int, n_steps: int, dtype: 
     order = np.argsort(-lengths, kind="stable").astype(np.int64, copy=False)
     n_padded = int(lengths[order[:: kernels.abreast]].sum()) * kernels.abreast
     sparse_cost = n_padded * (2.3 * n_steps + 13 * width)  # measured, in products
-    return order if sparse_cost < n_tokens * (n_labels + 20) * width else None
+    return order if sparse_cost < n_tokens * ((n_labels + 20) * width + 150) else None

@@ -1,7 +1,7 @@
 """An objective in whitened coordinates. The objective itself stays the same.
 
-The block's weights are w = anchor + T z, where T is a Whitening. Outliers, and the corners of c1 |w|, make some
-directions far stiffer than the rest, and S shrinks those for as long as that lasts: z = S x.
+The block's weights are w = anchor + T z, where T is a Whitening. Outliers, and the corners of c1 |w|, make
+some directions far stiffer than the rest, and S shrinks those for as long as that lasts: z = S x.
 """
 
 import math
