@@ -34,9 +34,9 @@ cdef object ndarray = np.ndarray, numpy_bool = np.bool_
 
 cdef enum:
     MAX_DEPTH = 100  # of dicts within dicts
-    AHEAD = 16  # items that are prefetched together
+    AHEAD = 32  # items that are prefetched together
     TEXT_OFFSET = 48  # about where a short string keeps its characters
-    PENDING = 256  # names that are looked up together
+    PENDING = 1024  # names that are looked up together
 
 
 cdef extern from "Python.h":

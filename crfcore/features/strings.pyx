@@ -17,7 +17,7 @@ cdef unsigned char[48] MASKS = [255] * 24 + [0] * 24
 
 cdef enum:
     HEADER = 8  # bytes before a record's text
-    BURST = 64  # keys whose lookups overlap
+    BURST = 256  # keys whose lookups overlap
 
 
 # Most keys have at most three words. Reading three whatever the length, which every Buffer allows, saves the
