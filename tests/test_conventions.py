@@ -96,3 +96,46 @@ def test_the_stand_in_gives_the_probabilities_of_a_default_model():
     crf = CRF().fit(WORDS, TAGS)
     crf.tagger_.set(WORDS[0])
     assert crf.tagger_.log_probability(TAGS[0]) == pytest.approx(crf.log_probability(WORDS[:1], TAGS[:1])[0])
+
+
+@pytest.mark.parametrize("scheme", ["BIO", "IOB1"])
+@pytest.mark.parametrize("params", [{}, {"c2": 0.1}])
+def test_a_warm_start_on_labels_that_fit_several_schemes_keeps_its_own(scheme, params):
+    y = [convert(tags, "BIO", scheme) for tags in [*TAGS, ["B-PER", "B-PER", "O", "O", "O"]]]
+    crf = CRF(warm_start=True, **params).fit([*WORDS, WORDS[0]], y)
+    assert crf.fit([["it", "rains"]], [["O", "O"]]).scheme_ == scheme
+
+
+def test_a_warm_start_without_labels_keeps_the_scheme():
+    assert HMM(warm_start=True, tol=1).fit(WORDS, TAGS).fit(WORDS).scheme_ == "BIO"
+
+
+def test_partial_labels_that_hide_what_precedes_each_entity_are_bio():
+    crf = CRF().fit([["we", "met", "Ann", "Lee", "today"]] * 5, [["O", None, "B-PER", "I-PER", "O"]] * 5)
+    assert crf.scheme_ == "BIO"
+    assert crf.predict_single(["Ann", "Lee", "today"]) == ["B-PER", "I-PER", "O"]
+
+
+@pytest.mark.parametrize("X", [WORDS, [list(map(Row, rows(words))) for words in WORDS]])
+def test_a_development_set_and_a_warm_start_are_split_into_characters_like_the_training_words(X):
+    crf = CRF(tokens="characters", warm_start=True).fit(X, TAGS, X, TAGS)
+    assert crf.training_log_.iterations[-1]["entity_f1"] == 1
+    text = "".join(WORDS[0])
+    before = crf.tag(text, probabilities=False)
+    assert before
+    assert crf.fit(X, TAGS).tag(text, probabilities=False) == before
+
+
+@pytest.mark.parametrize("estimator", [CRF, HMM])
+def test_a_model_that_saw_no_entity_finds_none(estimator):
+    model = estimator().fit(WORDS, [["O"] * len(words) for words in WORDS])
+    assert model.tag("Ann left") == model.tag("Ann left", probabilities=False) == []
+    assert model.tag("Ann left", threshold=0.1) == []
+    assert [entity.text for entity in model.set_params(phrases={"Ann": "PER"}).tag("Ann left")] == ["Ann"]
+
+
+def test_phrases_and_entries_name_integer_labels_as_text():
+    crf = CRF(phrases={"Zed": "1"}).fit(WORDS, [[int(tag != "O") for tag in tags] for tags in TAGS])
+    assert crf.tag("Zed")[0].label == 1
+    with pytest.raises(ValueError, match="has no type"):
+        crf.add_entries({"Qux": 1})

@@ -44,7 +44,13 @@ class ClusterData(DataSource):
         tokenizer = learn_tokenizer(input, sequences, recipe.tokens) if isinstance(input, Tokens) else None
         ids, offsets = self.some_labels()
         conventions = Conventions.learn(
-            self.labels, ids, offsets, recipe.scheme, tokenizer, constrain=self.extractor.is_built_in
+            self.labels,
+            ids,
+            offsets,
+            recipe.scheme,
+            tokenizer,
+            constrain=self.extractor.is_built_in,
+            previous=None if recipe.previous is None else recipe.previous.conventions,
         )
         if (scheme := conventions.scheme_for(recipe.scheme)) is not None:
             self._check_entities(scheme)

@@ -39,7 +39,7 @@ def fit(
             )
     if isinstance(X_dev, Bag) or isinstance(y_dev, Bag):
         raise TypeError("X_dev and y_dev are scored in this process: pass lists, not bags")
-    dev = holdout(X_dev, y_dev, crf.early_stopping, PATIENCE)
+    dev = holdout(X_dev, y_dev, crf.early_stopping, PATIENCE, crf.tokens)
     recipe = crf._recipe()
     data = ClusterData(Partitions(client or _current_client(), bag, recipe))
     return crf._train(data, recipe, dev, callback)

@@ -136,7 +136,7 @@ class BiLSTMCRF(KnowingLabeller[BiLSTMModel]):
         }
         recipe = NetworkRecipe(**given, resources=self._resources())
         early_stopping = X_dev is not None if self.early_stopping is None else self.early_stopping
-        dev = holdout(X_dev, y_dev, early_stopping, PATIENCE)
+        dev = holdout(X_dev, y_dev, early_stopping, PATIENCE, self.tokens)
         observers = [EachPass(_print_epoch if self.verbose else None), EachPass(callback)]
         model, log = train(Labelled(X, y), recipe, dev, observers)
         return self._adopt(model, log)

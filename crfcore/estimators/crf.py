@@ -201,7 +201,7 @@ class CRF(KnowingLabeller[CRFModel], CRFsuiteFileLabeller):
         In y, None leaves a token unlabelled and a set narrows it to those labels. The development set is
         scored after each iteration, and `callback` is then called with that iteration's log entry.
         """
-        dev = holdout(X_dev, y_dev, self.early_stopping, PATIENCE)
+        dev = holdout(X_dev, y_dev, self.early_stopping, PATIENCE, self.tokens)
         recipe = self._recipe()
         narrator = None
         if self.trainer_cls is not None:

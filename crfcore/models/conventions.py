@@ -38,10 +38,16 @@ class Conventions(NamedTuple):
         tokenizer: Tokenizer | None,
         *,
         constrain: bool,
+        previous: "Conventions | None" = None,
     ) -> "Conventions":
-        """With `constrain` and no `scheme`, the model keeps to the one that the labels follow."""
+        """With `constrain` and no `scheme`, the model keeps to the one that the labels follow.
+
+        In a warm start, the `previous` model's schemes hold as long as the labels fit them as well as any.
+        """
         likely = likely_schemes(ids, offsets, labels)
         schemes = [name for name in likely if _follows(labels, ids, offsets, name)]
+        if previous is not None:
+            schemes = [name for name in schemes if name in previous.schemes] or schemes
         if scheme is not None and scheme not in (OPEN, *schemes):
             schemes.append(scheme)
         return cls(

@@ -13,25 +13,31 @@ from crfcore.models import checks
 from crfcore.models.labelled import Labelled, Sequences
 from crfcore.models.labels import Label, LabelEncoder
 from crfcore.models.log import Entry, LabelScore
+from crfcore.models.tokens import as_in_training
 from crfcore.schemes import marks_entities
 from crfcore.schemes.flat import UNLABELLED
 
 
 class Holdout(NamedTuple):
-    """A development set as the user gave it. `patience` turns on early stopping."""
+    """A development set as the user gave it, with the parameter `tokens`. `patience` stops early."""
 
     X: Sequences
     y: Sequences
     patience: int | None = None
+    tokens: str | None = None
 
 
 def holdout(
-    X_dev: Sequences | None, y_dev: Sequences | None, early_stopping: object, usual_patience: int
+    X_dev: Sequences | None,
+    y_dev: Sequences | None,
+    early_stopping: object,
+    usual_patience: int,
+    tokens: str | None,
 ) -> Holdout | None:
     if (X_dev is None) != (y_dev is None):
         raise ValueError("Pass both X_dev and y_dev to use the holdout data")
     patience = checks.patience(early_stopping, usual_patience, has_dev=X_dev is not None)
-    return None if X_dev is None or y_dev is None else Holdout(X_dev, y_dev, patience)
+    return None if X_dev is None or y_dev is None else Holdout(X_dev, y_dev, patience, tokens)
 
 
 class DevelopmentSet:
@@ -40,10 +46,10 @@ class DevelopmentSet:
 
     def __init__(self, given: Holdout, input: Input, labels: list[Label]) -> None:
         labelled = Labelled(given.X, given.y, input, names=("X_dev", "y_dev"))
-        self.sequences = list(labelled)
+        self.sequences, label_rows = as_in_training(input, list(labelled), labelled.label_rows, given.tokens)
         encoder = LabelEncoder(labels)
-        self._gold = encoder.targets(labelled.label_rows, "y_dev").ids
-        self._offsets = offsets_of(map(len, labelled.label_rows))
+        self._gold = encoder.targets(label_rows, "y_dev").ids
+        self._offsets = offsets_of(map(len, label_rows))
         self._labels = encoder.labels
         self._known = self._gold != UNLABELLED
         if not self._known.any():

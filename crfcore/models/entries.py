@@ -48,6 +48,11 @@ def with_entries(model: M, entries: Entries) -> M:
         entries = entries._replace(types=[""] * len(entries.texts))
     is_name = _has_type(entries, [*type_names, ""] if _has_tags(model) else type_names)
     for index in np.flatnonzero(~is_name & ~is_placed)[:1]:
+        if not entries.types[index]:
+            raise ValueError(
+                f"the entry {entries.texts[index]!r:.60} has no type (a number is a count). The labels "
+                f"are plain, so it needs one of them, as a str: {', '.join(type_names):.300}"
+            )
         raise ValueError(
             f"the entry {entries.texts[index]!r:.60} has the type {entries.types[index]!r:.60}, which is not "
             f"in the model's lexicon, nor one of its own: {', '.join(type_names):.300}"

@@ -47,6 +47,8 @@ class Labelled:
             if length_of(sequence):
                 self._sequences = chain(head, self._sequences)
                 return sequence
+        if self.weights is not None and head and not self.weights.any():
+            raise ValueError("there is nothing to train on: every sample_weight is 0")
         raise ValueError("there is nothing to train on: X has no sequences, or only empty ones")
 
     def _alone(self, X: Sequences) -> Iterator[Any]:

@@ -44,7 +44,7 @@ class TextModel:
         self.tokens = tokens
         self.phrases = phrases
         self.tokenizer = _tokenizer_of(model, tokens)
-        has_tags = marks_entities(model.labels, model.scheme or model.inner.scheme)
+        has_tags = marks_entities(model.labels, model.scheme or model.inner.scheme) or model.labels == ["O"]
         self.grammar = model.grammar if has_tags else None
         own_names = model.states if self.grammar is None else self.grammar.type_names
         characters = self.tokenizer.kind == "characters"
@@ -52,7 +52,9 @@ class TextModel:
         self.segments = self.grammar is not None and "O" not in model.labels
         self.segments &= characters or own_names == [""]
         self._at_spaces = self.segments and characters  # a space always divides such words
-        self._type_names: list[Label] = [*own_names, *(phrases.type_names if phrases else ())]
+        by_text: dict[str, Label] = {str(name): name for name in own_names}  # a phrase's "3" is the label 3
+        phrase_names = [by_text.get(name, name) for name in phrases.type_names] if phrases else []
+        self._type_names: list[Label] = [*own_names, *phrase_names]
         self._n_own_types = len(own_names)
 
     def tag(

@@ -1,9 +1,9 @@
 """What training data says of its tokens: characters or words, and how to find them in raw text."""
 
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any, NamedTuple
 
-from crfcore.features.inputs import Lengths, Tokens
+from crfcore.features.inputs import Input, Lengths, Row, Tokens
 from crfcore.schemes import detect, from_spans, to_spans
 from crfcore.schemes.spelling import spelling_of
 from crfcore.text import Tokenizer
@@ -23,6 +23,19 @@ def read_tokens(input: Tokens, sequences: list[Any], label_rows: list[Any], kind
         sequences, label_rows = by_character(sequences, label_rows)
         return read_tokens(Tokens(fold=input.fold), sequences, label_rows, kind)
     return TokenData(suited(input, lengths, kind), sequences, label_rows)
+
+
+def as_in_training(
+    input: Input, sequences: list[Any], label_rows: list[Any], kind: str | None
+) -> tuple[list[Any], list[Any]]:
+    """Further labelled data for a model of this input, with words split where `read_tokens` splits them."""
+    if kind != "characters" or not isinstance(input, Tokens) or input.longest != 1:
+        return sequences, label_rows
+    items = list(chain.from_iterable(sequences))
+    are_tokens = all(isinstance(item, str | Row) for item in items)
+    if are_tokens and any(isinstance(item, Row) or len(item) > 1 for item in items):
+        return by_character(sequences, label_rows)
+    return sequences, label_rows
 
 
 def suited(input: Tokens, lengths: Lengths, kind: str | None) -> Tokens:

@@ -63,6 +63,8 @@ def likely_schemes(label_ids: Ints, offsets: Ints, labels: Sequence[Any]) -> lis
     likely = [scheme for scheme in SCHEMES if scheme in violations and violations[scheme] == fewest]
     if likely[:2] == ["BIOES", "BMES"] and bare:
         likely[:2] = "BMES", "BIOES"  # word segmentation with no word longer than two characters
+    if likely[:2] == ["IOB1", "BIO"]:
+        likely[:2] = "BIO", "IOB1"  # partial labels that hide what comes before each entity
     return likely
 
 

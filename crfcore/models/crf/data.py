@@ -21,7 +21,7 @@ from crfcore.models.crf.training import Census, DataSource, Optimizer, Problem
 from crfcore.models.labelled import Labelled, Sequences
 from crfcore.models.labels import Label, training_labels
 from crfcore.models.limits import check_lengths
-from crfcore.models.tokens import learn_tokenizer, read_tokens
+from crfcore.models.tokens import as_in_training, learn_tokenizer, read_tokens
 from crfcore.schemes import check_gold
 from crfcore.text import Tokenizer
 
@@ -51,6 +51,8 @@ class LocalData(DataSource):
             sequences = list(labelled)
             if previous is None:
                 input, sequences, label_rows = read_tokens(input, sequences, label_rows, recipe.tokens)
+            else:
+                sequences, label_rows = as_in_training(input, sequences, label_rows, recipe.tokens)
         if previous is None:
             extractor = new_extractor(input, recipe.template)
         else:
@@ -71,7 +73,13 @@ class LocalData(DataSource):
     def conventions(self, recipe: Recipe) -> Conventions:
         ids, offsets = self.dataset.targets.ids, self.dataset.rows.offsets
         conventions = Conventions.learn(
-            self.labels, ids, offsets, recipe.scheme, self._tokenizer, constrain=self.extractor.is_built_in
+            self.labels,
+            ids,
+            offsets,
+            recipe.scheme,
+            self._tokenizer,
+            constrain=self.extractor.is_built_in,
+            previous=None if recipe.previous is None else recipe.previous.conventions,
         )
         check_gold(ids, offsets, self.labels, conventions.scheme_for(recipe.scheme))
         return conventions

@@ -42,7 +42,9 @@ def train(
     trainer = (
         trainer_for(data, recipe) if previous is None else warm_trainer(data, recipe, previous.emissions)
     )
-    conventions = _conventions(data, trainer.input, recipe)
+    conventions = _conventions(
+        data, trainer.input, recipe, None if previous is None else previous.conventions
+    )
     if not data.is_labelled:
         check_lengths(data.offsets, len(data.labels))
     with Pool(recipe.n_jobs) as pool:
@@ -55,12 +57,12 @@ def train(
     return model.following(conventions, recipe.scheme), log
 
 
-def _conventions(data: HMMData, input: Input, recipe: HMMRecipe) -> Conventions:
+def _conventions(data: HMMData, input: Input, recipe: HMMRecipe, previous: Conventions | None) -> Conventions:
     tokenizer = learn_tokenizer(input, data.sequences, recipe.tokens) if isinstance(input, Tokens) else None
     ids = data.targets.ids
-    are_named = data.names_every_state()
+    are_named = data.names_every_state() or (previous is not None and previous.usual_scheme is not None)
     conventions = Conventions.learn(
-        data.labels, ids, data.offsets, recipe.scheme, tokenizer, constrain=are_named
+        data.labels, ids, data.offsets, recipe.scheme, tokenizer, constrain=are_named, previous=previous
     )
     check_gold(ids, data.offsets, data.labels, conventions.scheme_for(recipe.scheme))
     return conventions

@@ -27,7 +27,7 @@ def online_trainer(
     if len(layout.edge.labels):
         raise ValueError(f"edge features (edge_features, or a template's B lines with macros) need {instead}")
     if data.rows.dense is not None:
-        raise ValueError(f"dense features (arrays in X) need {instead}")
+        raise ValueError(f"dense features (arrays in X, vectors or an encoder) need {instead}")
     if not settings["max_iterations"]:
         raise ValueError(f"max_iterations=0 means no limit, which needs {instead}")
     rows, values = data.rows, data.rows.sparse.values
