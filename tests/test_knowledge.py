@@ -139,10 +139,10 @@ def test_clusters_of_a_word_and_of_its_other_cases():
         WordClusters(["Bill", "bill", "Ｏslo"], ["0101010111", "11", "011"], [10, 1000, 10])
     )
     tokens = ["Bill", "BILL", "oslo", "Oslo", "other"]
-    assert cells(clusters, tokens, "cluster") == ["0101010111", "11", "", "011", ""]
-    assert cells(clusters, tokens, "coarse")[0] == "010101"
-    assert cells(clusters, tokens, "lower") == ["11", "11", "", "", ""]
-    assert cells(clusters, tokens, "title") == ["0101010111", "0101010111", "011", "011", ""]
+    assert cells(clusters, tokens, "cluster") == ["557", "7", "", "b", ""]  # in hexadecimal, after a 1
+    assert cells(clusters, tokens, "coarse")[0] == "55"
+    assert cells(clusters, tokens, "lower") == ["7", "7", "", "", ""]
+    assert cells(clusters, tokens, "title") == ["557", "557", "b", "b", ""]
     assert cells(clusters, tokens, "ratio") == ["-4", "-4", "1", "1", ""]
 
 

@@ -45,7 +45,7 @@ class Clusters(Source):
 
         # By word, with one more place, -1, that stands for none.
         size = len(words) + 1
-        texts, cluster_numbers = numbered(["", *given.clusters])
+        names, cluster_numbers = numbered(["", *given.clusters])
         cluster = np.zeros(size, np.int32)
         cluster[: len(listed)] = cluster_numbers[1:][listed]
         count = np.zeros(size)
@@ -56,12 +56,13 @@ class Clusters(Source):
         as_title[lower_forms[titles]] = titles
         as_title = as_title[as_lower]
 
-        names = [texts[number] for number in range(len(texts))]
-        are_paths = not "".join(names).strip("01")
-        prefixes = [
-            texts.ids([name[:n_bits] if are_paths else "" for name in names], add=True)[cluster]
-            for n_bits in PREFIXES
-        ]
+        texts = StringTable()
+        paths = [names[number] for number in range(len(names))]
+        if "".join(paths).strip("01"):  # they are names, and have no prefixes
+            levels = [paths] + [[""] * len(paths)] * len(PREFIXES)
+        else:
+            levels = [[_spelt(path[:n_bits]) for path in paths] for n_bits in (None, *PREFIXES)]
+        cluster, *prefixes = [texts.ids(level, add=True)[cluster] for level in levels]
         rarest = count[count > 0].min(initial=np.inf) if count.any() else 1
         ratio = np.rint(np.log((count[as_title] + rarest / 2) / (count[as_lower] + rarest / 2))).astype(int)
         ratio_texts = texts.ids(map(str, range(ratio.min(), ratio.max() + 1)), add=True)
@@ -83,3 +84,8 @@ class Clusters(Source):
         texts = checked_table(arrays, "texts")
         rows = checked_numbers(arrays, "rows", len(texts), len(words) + 1, len(cls.columns))
         return cls(words, rows, texts, str(values["origin"]))
+
+
+def _spelt(path: str) -> str:
+    """In hexadecimal after a leading 1, since short cells are looked up sooner."""
+    return path and f"{int('1' + path, 2):x}"
