@@ -4,7 +4,7 @@
     micromamba create -p packages/vectors -c conda-forge --no-deps spacy-model-en_core_web_md
     python benchmarks/resources.py packages resources
 
-It needs msgpack, and imports none of those packages.
+It needs msgpack, and imports none of those packages. The vectors take 1.3 GB.
 """
 
 import argparse
@@ -18,7 +18,6 @@ from pathlib import Path
 import msgpack
 import numpy as np
 
-N_VECTORS = 150_000  # the most frequent words
 CORPUS_TOKENS = 3e9  # turns probabilities into counts; only their ratios matter
 
 
@@ -60,17 +59,14 @@ def spacy_key(word):
     return key ^ key >> 47
 
 
-def vector_lines(folder, words):
+def vector_lines(folder, frequent):
     """spaCy's table is pruned: many words share a vector."""
     rows = msgpack.unpackb((folder / "key2row").read_bytes(), strict_map_key=False)
-    texts = [" ".join(f"{x:.4g}" for x in vector) for vector in np.load(folder / "vectors").tolist()]
-    n_written = 0
+    texts = [" ".join(f"{x:.3g}" for x in vector) for vector in np.load(folder / "vectors").tolist()]
+    words = dict.fromkeys([*frequent, *json.loads((folder / "strings.json").read_bytes())])
     for word in filter(fits_on_a_line, words):
         if (row := rows.get(spacy_key(word))) is not None:
             yield f"{word} {texts[row]}\n"
-            n_written += 1
-            if n_written == N_VECTORS:
-                return
 
 
 def write(path, lines):

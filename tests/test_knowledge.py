@@ -285,6 +285,7 @@ def test_warm_starts_clones_and_searches(tmp_path, name):
         ({"lexicon": 3}, ValueError, "must be a path"),
         ({"lexicon": {"a", 3}}, ValueError, "expected a str"),
         ({"lexicon": {" "}}, ValueError, "1 to 1000 characters"),
+        ({"clusters": {"other": 1}}, ValueError, "no cluster for any"),
         ({"clusters": ["a"]}, ValueError, "clusters must be"),
         ({"vectors": {WORDS[0]: [1, 2], "b": [1]}}, ValueError, "'b' is not a row of 2"),
         ({"vectors": {WORDS[0]: [math.nan]}}, ValueError, "finite"),

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from itertools import chain
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
 
 from crfcore._arrays import Ints
 from crfcore.features.inputs import Input, Tokens
+from crfcore.features.knowledge.cells import find_words
 from crfcore.features.knowledge.clusters import Clusters
 from crfcore.features.knowledge.encoder import Encoder, Runtime
 from crfcore.features.knowledge.knowledge import KINDS, NO_KNOWLEDGE, Knowledge
@@ -31,9 +32,7 @@ class Resources:
     encoder_layer: int | None = None
     runtime: Runtime = field(default_factory=Runtime)
     n_other_vectors: int = 200_000  # kept beside those of the training tokens
-    ready: Knowledge = (
-        NO_KNOWLEDGE  # what `learn` gives if nothing else is: another learner's of the same data
-    )
+    ready: Knowledge = NO_KNOWLEDGE  # another learner's of the same data, in place of all the above
 
     @property
     def given(self) -> list[str]:
@@ -64,9 +63,10 @@ class Resources:
         if any(isinstance(source, Lexicon) and source.spaced != spaced for source in sources):
             raise ValueError(f"lexicon is from a model that does not read {input.name}: pass its file")
         if self.clusters is not None:
-            sources.append(
-                self.clusters if isinstance(self.clusters, Clusters) else Clusters.of(self.clusters)
-            )
+            clusters = self.clusters if isinstance(self.clusters, Clusters) else Clusters.of(self.clusters)
+            if (find_words(tokens, clusters.words) < 0).all():
+                raise ValueError(f"clusters has no cluster for any of the {input.name} in X")
+            sources.append(clusters)
         if isinstance(self.vectors, Vectors):
             if self.vectors.products and previous is None:
                 raise ValueError(
@@ -95,11 +95,9 @@ class Resources:
 
 
 def _entities(label_rows: list[Any], offsets: Ints) -> Bounds:
-    numbers: dict[str, int] = {}
-    ids = [
-        numbers.setdefault(label, len(numbers)) if isinstance(label, str) else UNLABELLED
-        for label in chain.from_iterable(label_rows)
-    ]
+    tags = [label if isinstance(label, str) else "" for label in chain.from_iterable(label_rows)]
+    numbers = {tag: number for number, tag in enumerate(set(tags) - {""})}
     if not marks_entities(list(numbers)):
         return np.empty(0, np.int64), np.empty(0, np.int64)
+    ids = list(map(numbers.get, tags, repeat(UNLABELLED)))
     return Grammar(numbers).spans(ids, offsets)[:2]
