@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable
-from typing import Self
+from typing import Any, Self
 
 from crfcore.estimators.base import M, SequenceLabeller
 from crfcore.features.knowledge.clusters import Clusters
@@ -29,7 +29,7 @@ class KnowingLabeller(SequenceLabeller[M]):
     vectors_encoding: str
     encoder: StrPath | None
     encoder_layer: int | None
-    device: object
+    device: Any  # whatever torch takes for one
     verbose: bool
 
     def add_entries(self, entries: Dictionary | Iterable[str]) -> Self:

@@ -28,8 +28,10 @@ VectorsGiven = StrPath | Mapping[str, ArrayLike] | Vectors | None
 def dictionaries(lexicon: LexiconGiven) -> list[Entries | Lexicon]:
     if lexicon is None:
         return []
-    if isinstance(lexicon, Entries) or not isinstance(lexicon, list | tuple):
-        return [lexicon if isinstance(lexicon, Lexicon) else entries_of(lexicon)]
+    if isinstance(lexicon, Entries | Lexicon):
+        return [lexicon]
+    if not isinstance(lexicon, list | tuple):
+        return [entries_of(lexicon)]
     advice = "a list holds several dictionaries, so pass the entries of one as a set"
     if len(lexicon) > MAX_DICTIONARIES:
         raise ValueError(f"lexicon has {len(lexicon):,} items, and the limit is {MAX_DICTIONARIES}: {advice}")

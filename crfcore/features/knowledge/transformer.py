@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -201,7 +201,8 @@ def _load_network(folder: Path, config: transformers.PretrainedConfig) -> torch.
             raise ValueError(f"{path.name} is damaged: {error}") from None
     if not weights:
         raise ValueError("it has no model.safetensors, and other formats can run code when they are opened")
-    network, report = transformers.MODEL_MAPPING[type(config)].from_pretrained(
+    kind = cast(type[transformers.PreTrainedModel], transformers.MODEL_MAPPING[type(config)])
+    network, report = kind.from_pretrained(
         None, config=config, state_dict=weights, dtype=torch.float32, output_loading_info=True
     )
     missing = sorted(name for name in report["missing_keys"] if not name.startswith("pooler."))
