@@ -139,3 +139,15 @@ def test_phrases_and_entries_name_integer_labels_as_text():
     assert crf.tag("Zed")[0].label == 1
     with pytest.raises(ValueError, match="has no type"):
         crf.add_entries({"Qux": 1})
+
+
+def test_explanations_hold_the_bonus_of_an_added_name():
+    crf = CRF().fit(WORDS, TAGS).add_entries({"Zed Qux": "PER"})
+    words = ["Zed", "Qux"]
+    y = [["B-PER", "I-PER"], ["O", "O"]]
+    named, plain = (crf.explain(words, None, allowed=tags) for tags in y)
+    odds = crf.log_probability([words] * 2, y)
+    gap = sum(token.score for token in named) - sum(token.score for token in plain)
+    assert gap == pytest.approx(odds[0] - odds[1])
+    assert dict(named[0].contributions)["(added entry)"] > 0
+    assert crf.explain([]) == []

@@ -6,7 +6,7 @@ import numpy as np
 
 from crfcore._arrays import Floats
 from crfcore.models import checks
-from crfcore.models.base import Allowed
+from crfcore.models.base import Allowed, Scores
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.parameters import Pairs
 from crfcore.models.labels import Label
@@ -25,6 +25,8 @@ def explain(model: CRFModel, sequence: Any, top: int | None, allowed: Allowed) -
     chunk = model.single(sequence, allowed)
     path, rows = chunk.best_path().tolist(), model.extractor.encode(chunk.sequences)
     state_weights, edge_weights, _ = model.layout.split(model.weights)
+    nothing = Scores(np.zeros((len(path), len(model.states))), chunk.batch.offsets)
+    bonuses = model.favoured(chunk.sequences, nothing).emissions
     explanations = []
     for t, label in enumerate(path):
         _, ids, values = rows.sparse.slice(t, t + 1)
@@ -35,6 +37,7 @@ def explain(model: CRFModel, sequence: Any, top: int | None, allowed: Allowed) -
             features += zip(model.extractor.dense_ids.tolist(), rows.dense[t].tolist(), strict=True)
         step = f"(after {model.states[path[t - 1]]})"
         terms = {step: float(model.transitions[path[t - 1], label])} if t else {}
+        terms["(added entry)"] = float(bonuses[t, label])
         for attribute, value in features:
             if attribute < 0:
                 continue
