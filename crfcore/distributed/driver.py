@@ -13,7 +13,7 @@ from distributed import Client, Future
 from crfcore.distributed import worker
 from crfcore.distributed.errors import in_partition
 from crfcore.distributed.names import ids_in
-from crfcore.distributed.worker import Summary, Vocabulary
+from crfcore.distributed.worker import Numbering, Summary
 from crfcore.features.dict_extractor import DictExtractor
 from crfcore.features.extractor import Extractor
 from crfcore.features.extractors import continued_extractor, informed, new_extractor
@@ -60,11 +60,11 @@ class Partitions:
         if not encoder.labels:
             raise ValueError("there is nothing to train on: no token in the bag has a label")
         self.labels = encoder.labels
-        self._vocabulary = send(client, Vocabulary(self.extractor.names, self.labels))
+        self._numbering = send(client, Numbering(self.extractor.names, self.labels))
 
     def submit(self, function: Callable[..., Any], index: int, *args: Any, **options: Any) -> Future:
-        """Start `function(part, vocabulary, summary, *args)`."""
-        arguments = self.parts[index], self._vocabulary, self.summaries[index], *args
+        """Start `function(part, numbering, summary, *args)`."""
+        arguments = self.parts[index], self._numbering, self.summaries[index], *args
         return self.client.submit(function, *arguments, pure=False, **options)
 
     def map(self, function: Callable[..., Any], *args: Any) -> Iterator[Any]:

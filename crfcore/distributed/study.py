@@ -12,7 +12,7 @@ import numpy as np
 from crfcore._arrays import Floats, Ints, offsets_of
 from crfcore._threads import Pool
 from crfcore.distributed.driver import Partitions, send
-from crfcore.distributed.worker import Part, Summary, Vocabulary
+from crfcore.distributed.worker import Numbering, Part, Summary
 from crfcore.models.crf.calibration import Trial
 from crfcore.models.crf.study import Learned, LocalStudy, Study, Syllabus
 
@@ -101,10 +101,10 @@ def _mean(totals: Floats) -> Floats:
 
 
 def _study(
-    parts: list[Part], vocabulary: Vocabulary, expected: Summary, state: State
+    parts: list[Part], numbering: Numbering, expected: Summary, state: State
 ) -> tuple[LocalStudy, Ints]:
     """The partition's study at these weights, and the bag's id of each of its attributes."""
-    data, ids = parts[0].join(vocabulary, expected)
+    data, ids = parts[0].join(numbering, expected)
     random = np.random.default_rng([state.seed, expected.n_entries])
     study = LocalStudy(data, len(ids), state.syllabus, random, Pool(1), state.n_tokens)
     for descent, learned in (study.main, state.main), (study.pilot, state.pilot):
@@ -115,18 +115,18 @@ def _study(
     return study, ids
 
 
-def _count_steps(parts: list[Part], vocabulary: Vocabulary, expected: Summary, state: State) -> int:
-    return _study(parts, vocabulary, expected, state)[0].n_steps
+def _count_steps(parts: list[Part], numbering: Numbering, expected: Summary, state: State) -> int:
+    return _study(parts, numbering, expected, state)[0].n_steps
 
 
-def _trial(parts: list[Part], vocabulary: Vocabulary, expected: Summary, state: State) -> Trial | None:
-    return _study(parts, vocabulary, expected, state)[0].trial()
+def _trial(parts: list[Part], numbering: Numbering, expected: Summary, state: State) -> Trial | None:
+    return _study(parts, numbering, expected, state)[0].trial()
 
 
 def _take_pass(
-    parts: list[Part], vocabulary: Vocabulary, expected: Summary, state: State, *rates: float
+    parts: list[Part], numbering: Numbering, expected: Summary, state: State, *rates: float
 ) -> tuple[float, Learned, Learned]:
-    study, ids = _study(parts, vocabulary, expected, state)
+    study, ids = _study(parts, numbering, expected, state)
     main, pilot = study.main.learned(), study.pilot.learned()
     loss = study.take_pass(*rates)
     return loss, _change(main, study.main.learned(), ids), _change(pilot, study.pilot.learned(), ids)

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from crfcore._arrays import Floats, Ints, offsets_of, spread
 from crfcore._threads import Pool
-from crfcore.distributed.worker import Part, Summary, Vocabulary, size_of
+from crfcore.distributed.worker import Numbering, Part, Summary, size_of
 from crfcore.features.rows import SparseRows
 from crfcore.models.crf.conditioning import Plan, TokenSample
 from crfcore.models.crf.likelihood import Likelihood
@@ -28,8 +28,8 @@ class Traits(NamedTuple):
 class Term:
     """One partition's share of the likelihood. `places` says where its weights are in the model's vector."""
 
-    def __init__(self, parts: list[Part], vocabulary: Vocabulary, expected: Summary, layout: Layout) -> None:
-        self.dataset, ids = parts[0].join(vocabulary, expected)
+    def __init__(self, parts: list[Part], numbering: Numbering, expected: Summary, layout: Layout) -> None:
+        self.dataset, ids = parts[0].join(numbering, expected)
         self.attributes = ids
         check_lengths(self.dataset.rows.offsets, layout.n_labels)
         (state, in_state), (edge, in_edge) = _take(layout.state, ids), _take(layout.edge, ids)

@@ -44,7 +44,7 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class Vocabulary:
+class Numbering:
     """The attributes and labels of the whole bag."""
 
     names: StringTable
@@ -63,12 +63,12 @@ class Part:
     def __sizeof__(self) -> int:
         return size_of(self.dataset) + 40 * len(self.names)
 
-    def join(self, vocabulary: Vocabulary, expected: Summary) -> tuple[Dataset, Ints]:
+    def join(self, numbering: Numbering, expected: Summary) -> tuple[Dataset, Ints]:
         """The data with the bag's label ids, and the bag's id of each attribute."""
-        ids = ids_in(vocabulary.names, self.names, add=False)
+        ids = ids_in(numbering.names, self.names, add=False)
         if self.summary != expected or (ids < 0).any():
             raise ValueError("a partition of the bag gave other data when it was computed again")
-        numbers = {label: number for number, label in enumerate(vocabulary.labels)}
+        numbers = {label: number for number, label in enumerate(numbering.labels)}
         new = np.array([*map(numbers.get, self.summary.labels), UNLABELLED], np.int32)
         labels, choices = self.dataset.targets
         targets = Targets(new[labels], np.column_stack([choices[:, 0], new[choices[:, 1]]]))
@@ -134,10 +134,10 @@ def names_of(parts: list[Part]) -> StringTable:
 
 
 def check_entities(
-    parts: list[Part], vocabulary: Vocabulary, expected: Summary, scheme: str
+    parts: list[Part], numbering: Numbering, expected: Summary, scheme: str
 ) -> tuple[int, int, str]:
     """The number of ill-formed gold entities, the number of all, and a message about the first."""
-    data, grammar = parts[0].join(vocabulary, expected)[0], Grammar(vocabulary.labels, scheme)
+    data, grammar = parts[0].join(numbering, expected)[0], Grammar(numbering.labels, scheme)
     labels, offsets = data.targets.ids.astype(np.intp), np.asarray(data.rows.offsets, np.int64)
     n_entities = len(grammar.spans(labels, offsets)[0])
     share, message = describe_ill_formed(grammar, labels, offsets)
@@ -153,9 +153,9 @@ class PartCensus(NamedTuple):
     squares: Frequencies  # of the values in each dense column
 
 
-def count(parts: list[Part], vocabulary: Vocabulary, expected: Summary, is_edge: Bools) -> PartCensus:
-    data, ids = parts[0].join(vocabulary, expected)
-    ids, n_labels, dense = ids.astype(np.int64), len(vocabulary.labels), data.rows.dense
+def count(parts: list[Part], numbering: Numbering, expected: Summary, is_edge: Bools) -> PartCensus:
+    data, ids = parts[0].join(numbering, expected)
+    ids, n_labels, dense = ids.astype(np.int64), len(numbering.labels), data.rows.dense
     state, edge, transitions = count_features(data.rows, data.targets.ids, n_labels, is_edge[ids], None)
 
     def renumbered(counts: Frequencies, size: int) -> Frequencies:
