@@ -53,7 +53,7 @@ def type_confusion_matrix(
     true, pred, names, _ = matching
     gold, predicted, _ = _pair_errors(matching)
     counts = np.diag(np.bincount(true.types[true.matched], minlength=len(names) + 1))
-    np.add.at(counts, (np.append(true.types, -1)[gold], np.append(pred.types, -1)[predicted]), 1)
+    np.add.at(counts, (np.append(true.types, [-1])[gold], np.append(pred.types, [-1])[predicted]), 1)
     return counts, [*names, None]
 
 

@@ -18,7 +18,7 @@ class Overlaps(NamedTuple):
     same_type: Bools
 
     def only(self, chosen: Bools | Ints) -> "Overlaps":
-        return Overlaps(*(column[chosen] for column in self))
+        return Overlaps._make(column[chosen] for column in self)
 
 
 def overlaps(matching: Matching) -> Overlaps:

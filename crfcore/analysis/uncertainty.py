@@ -38,7 +38,7 @@ def f1_interval(
     """
     correct, both = _by_sequence(y_true, y_pred, scheme)
     either = both - correct
-    quantile = _quantile(level, np.count_nonzero(either))
+    quantile = _quantile(level, int(np.count_nonzero(either)))
     if not either.any():
         return Interval(0.0, 0.0, 1.0)
     share = correct.sum() / either.sum()
@@ -50,8 +50,8 @@ def f1_interval(
     centre = (share * n_trials + quantile**2 / 2) / (n_trials + quantile**2)
     half = quantile * np.sqrt(centre * (1 - centre) / (n_trials + quantile**2))
     low, high = max(centre - half, 0), min(centre + half, 1)
-    f1 = _f1(correct.sum(), both.sum())
-    return Interval(float(f1), float(min(f1, 2 * low / (1 + low))), float(max(f1, 2 * high / (1 + high))))
+    f1 = float(_f1(correct.sum(), both.sum()))
+    return Interval(f1, float(min(f1, 2 * low / (1 + low))), float(max(f1, 2 * high / (1 + high))))
 
 
 def paired_test(
@@ -71,7 +71,7 @@ def paired_test(
     first, second = (_by_sequence(gold, y_pred, scheme) for y_pred in (y_first, y_second))
     totals = first.sum(axis=1), second.sum(axis=1)
     difference = float(_f1(*totals[0]) - _f1(*totals[1]))
-    quantile = _quantile(level, np.count_nonzero((first != second).any(axis=0)))
+    quantile = _quantile(level, int((first != second).any(axis=0).sum()))
     half = quantile * float(np.linalg.norm(_influence(first) - _influence(second)))
 
     # Sequences that a swap changes alike are drawn together, so the cost does not grow with their number.

@@ -65,7 +65,7 @@ def audit(estimator: "BaseEstimator", X: Sequences, y: Sequences, *, folds: int 
     opinions = out_of_fold(estimator, sequences, labels, np.arange(len(labels)) % folds, _opinions)
     predicted = [opinion.labels for opinion in opinions]
     # Where a token has no label, or a choice of them, there is nothing to contradict.
-    given = [
+    given: list[list[Any]] = [
         [
             label if isinstance(label, str | Integral) else guess
             for label, guess in zip(row, guesses, strict=True)
@@ -163,7 +163,8 @@ def _finding(n: int, change: Change, opinion: Opinion, labels: list[Label]) -> F
 
 def _without_overlaps(findings: list[Finding]) -> list[Finding]:
     """Likeliest first. Of those that concern the same token, only the first stays."""
-    kept, taken = [], set()
+    kept = []
+    taken: set[Place] = set()
     for finding in sorted(findings, key=lambda finding: -finding.score):
         positions = chain(range(finding.start, finding.end), range(*finding.given_bounds or (0, 0)))
         tokens = {(finding.sequence, position) for position in positions}

@@ -55,7 +55,7 @@ def suggest(model: Predictor, X: Iterable[Any], n: int, *, labelled: Iterable[An
         keys = keys_of(sequences[index])
         return "".join(keys) not in known and chosen.add_if_new(keys)
 
-    words = np.arange(len(doubts))  # features and numbers are each like no other
+    words: Ints = np.arange(len(doubts))  # features and numbers are each like no other
     if fitted.input.name in ("words", "characters", "columns"):
         words = _words(sequences, chosen.run if fitted.input.name == "characters" else 1)
     return list(islice(_greedily(doubts, words, offsets_of(map(length_of, sequences)), takes), n))

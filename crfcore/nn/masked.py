@@ -63,9 +63,8 @@ class MaskedBatch:
             _finite(scores.reshape(1, -1).max(axis=1)) for scores in (transitions, start, end)
         )
         lengths = np.diff(self.offsets)
-        self.shared = np.bincount(owners(self.offsets), by_token, len(lengths)) + np.where(
-            lengths > 0, (lengths - 1) * by_step + by_start + by_end, 0
-        )
+        by_parameters = np.where(lengths > 0, (lengths - 1) * by_step + by_start + by_end, 0)
+        self.shared = np.bincount(owners(self.offsets), by_token, len(lengths)).astype(float) + by_parameters
         return emissions - by_token[:, None], transitions - by_step, start - by_start, end - by_end
 
     def flatten(self, padded: np.ndarray) -> np.ndarray:
