@@ -3,7 +3,11 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import torch
+from crfcore._torch import require_torch
+
+require_torch()
+
+import torch  # noqa: E402
 
 Device = str | int | torch.device
 

@@ -38,6 +38,8 @@ def client(tmp_path_factory):
     with (
         # By default the cluster gives up on a lost worker after 15 s, and a busy machine restarts it later.
         dask.config.set({"distributed.deploy.lost-worker-timeout": "1 day"}),
+        # There, an idle worker may also steal a task and keep a copy of its shard, which spoils their count.
+        dask.config.set({"distributed.scheduler.work-stealing": False}),
         dask_distributed.LocalCluster(
             n_workers=2, threads_per_worker=2, processes=True, **options
         ) as cluster,
