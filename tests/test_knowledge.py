@@ -205,7 +205,7 @@ def test_a_dictionary_of_the_training_names_does_no_harm_and_new_names_help(gsd)
     (X, y, known), (X_dev, y_dev, names) = gsd
     crf = CRF(lexicon=known).fit(X, y)
     before = crf.predict(X_dev)
-    assert entity_f1_score(y_dev, before) > entity_f1_score(y_dev, CRF().fit(X, y).predict(X_dev)) - 0.015
+    assert entity_f1_score(y_dev, before) >= entity_f1_score(y_dev, CRF().fit(X, y).predict(X_dev))
     after = crf.add_entries({name: names[name] for name in names.keys() - known.keys()}).predict(X_dev)
     assert entity_recall_score(y_dev, after) > entity_recall_score(y_dev, before) + 0.2
 
@@ -226,9 +226,9 @@ def test_entries_drawn_from_the_training_text_are_mostly_hidden_in_training():
     def share_shown(entries, n_entities):
         starts = np.arange(n_entities)
         lexicon = lexicon_of(entries).for_training(tokens, (starts, starts + 1))
-        table = StringTable()
-        shown = [number_cells(lexicon.cells(tokens, training), 0, table, True) for training in (False, True)]
-        assert (shown[0] == 0).all()
+        table = StringTable(b"S-T\0")
+        shown = [number_cells(lexicon.cells(tokens, training), 0, table, False) for training in (False, True)]
+        assert (shown[0] == 0).all() or not len(lexicon.trie)
         return (shown[1] == 0).mean()
 
     assert share_shown(WORDS[:900], 0) == share_shown(WORDS[:900], 900) == 0

@@ -38,7 +38,7 @@ def with_entries(model: M, entries: Entries) -> M:
     knowledge = model.knowledge
     is_placed = np.zeros(len(entries.texts), bool)
     for lexicon in knowledge.of_kind(Lexicon):
-        fits = _has_type(entries, lexicon.type_names) & ~is_placed
+        fits = _has_type(entries, lexicon.types_in_use()) & ~is_placed
         if fits.any():
             knowledge = knowledge.replacing(lexicon, lexicon.with_entries(_selected(entries, fits)))
             is_placed |= fits

@@ -50,6 +50,8 @@ class Knowledge(Cached):
             macros = {part: f"%x[{{row}},{column + k}]" for k, part in enumerate(source.columns)}
             macros["shape"] = "%shape[{row},0]"
             column += len(source.columns)
+            if isinstance(source, Lexicon) and not len(source.trie):
+                continue
             for feature, reach in (
                 source.features | ({} if input.characters else source.features_of_words)
             ).items():

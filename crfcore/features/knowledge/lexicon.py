@@ -2,6 +2,7 @@
 
 import copy
 from functools import cached_property
+from itertools import compress
 from typing import ClassVar, Self
 
 import numpy as np
@@ -22,6 +23,7 @@ LEAST_TOTAL = 10_000  # of the counts; with less, a short list would prefer many
 ADDED_RARITY = 9  # an added entry with no count has the probability e ** -9, as a fairly common word has
 NEARBY = 0.05  # the share of the training text within which an entry's matches count as one mention
 DRAWN = (0.4, 0.95)  # the shares of entries with one mention at which none, and all, count as drawn
+FEWEST_DRAWN = 30  # entries, for a whole type to be left out
 MERGED_ODDS = 3
 LEAST_DRAWN = 0.45  # of merged entities; a complete list from elsewhere looks the same, and must stay of use
 
@@ -109,6 +111,10 @@ class Lexicon(Source):
             return np.interp(n_once / np.maximum(1, n_once + n_absent), DRAWN, (0, 1))[places]
 
         shares = drawn_shares(values // N_LEVELS)
+        # A type that holds next to nothing but the text's own names has nothing to teach, and only distracts.
+        n_drawn = np.bincount(values[nodes[is_once & (shares == 1)]] // N_LEVELS)
+        if (n_drawn >= FEWEST_DRAWN).any():
+            return self._without(np.flatnonzero(n_drawn >= FEWEST_DRAWN)).for_training(tokens, entities)
         # The entities may have been merged into a larger list. It then has nearly all of the rare ones.
         if len(entities[0]) and is_once.sum() > MERGED_ODDS * (len(entities[0]) - len(mentions)):
             shares = np.maximum(shares, drawn_shares(values)).clip(min=LEAST_DRAWN)
@@ -118,6 +124,16 @@ class Lexicon(Source):
             mentions[np.random.default_rng(0).random(len(mentions)) < shares[numbers]]
         )
         return lexicon
+
+    def _without(self, types: Ints) -> Self:
+        keys, values = self.trie.items()
+        keep = ~np.isin(values // N_LEVELS, types)
+        trie = Trie(list(compress(keys, keep)), values[keep])
+        return type(self)(trie, self.types, self.total, self.spaced, self.origin)
+
+    def types_in_use(self) -> list[str]:
+        values = self._node_values
+        return [self.types[number] for number in np.unique(values[values >= 0] // N_LEVELS)]
 
     @property
     def _node_values(self) -> Ints:

@@ -81,10 +81,12 @@ class Resources:
                 Encoder.learn(self.encoder, self.encoder_layer, tokens, input.characters, self.runtime)
             )
 
-        knowledge = Knowledge.of(sources, input) if previous is None else self._continued(previous, sources)
+        if previous is not None:
+            previous = self._continued(previous, sources)
+            sources = list(previous.sources)
         entities = _entities(label_rows, tokens.sequence_offsets())
-        sources = [source.for_training(tokens, entities) for source in knowledge.sources]
-        return replace(knowledge, sources=tuple(sources))
+        sources = [source.for_training(tokens, entities) for source in sources]
+        return Knowledge.of(sources, input) if previous is None else replace(previous, sources=tuple(sources))
 
     def _continued(self, previous: Knowledge, sources: list[Source]) -> Knowledge:
         for name in self.given:
