@@ -51,7 +51,7 @@ class Problem:
         n, n_slots = self.symbols.shape
         starts = np.arange(n + 1) * n_slots
         indicators = sparse.csr_array((np.ones(self.symbols.size), self.symbols.ravel(), starts))
-        return sparse.hstack([indicators, sparse.csr_array(self.numbers)], format="csr")
+        return sparse.csr_array(sparse.hstack([indicators, sparse.csr_array(self.numbers)], format="csr"))
 
     def inputs(self, container=None):
         """X and y. Column i of the matrix is the attribute `i`, or a component of the vector `v`."""
@@ -259,13 +259,13 @@ def _basis(objective, matrix):
     """A sparse matrix B for which the problem is milder in z, where w = B z. It mixes only the numbers."""
     n_numbers = objective.problem.numbers.shape[1]
     columns, labels = np.nonzero(objective.has_state)
-    weighted = matrix * np.sqrt(objective.token_weights)
+    weighted = (matrix * np.sqrt(objective.token_weights)).tocsr()
     ridge = 100 * objective.c2 + 10 * objective.c1 + (1e-9 if n_numbers else 1)
     counts = (
         objective.gold[objective.later - 1].T @ (objective.gold * objective.token_weights)[objective.later]
     )
     squares = np.concatenate([(weighted * weighted).sum(0)[columns], 10 * counts[objective.has_step]])
-    basis = sparse.lil_array(sparse.diags_array((squares + ridge + 1) ** (-0.5 if n_numbers else -0.3)))
+    basis = sparse.lil_array(sparse.diags((squares + ridge + 1) ** (-0.5 if n_numbers else -0.3)))
     first = matrix.shape[1] - n_numbers
     for label in range(objective.n_labels if n_numbers else 0):
         places = np.flatnonzero((columns >= first) & (labels == label))
