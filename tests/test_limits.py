@@ -17,7 +17,7 @@ from crfcore.features.rows import SparseRows
 from crfcore.features.sparse import number_rows
 from crfcore.models import limits
 from crfcore.models.base import Model
-from crfcore.models.crf.parameters import Frequencies
+from crfcore.models.crf.layout import Frequencies
 
 needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's memory cap and /proc")
 

@@ -11,8 +11,8 @@ from crfcore.features.strings import StringTable
 from crfcore.io.model_file import SavedModel, from_bytes, to_bytes
 from crfcore.models.conventions import Conventions
 from crfcore.models.crf.explanation import explain
+from crfcore.models.crf.layout import Layout, Pairs
 from crfcore.models.crf.model import CRFModel
-from crfcore.models.crf.parameters import Layout, Pairs
 from crfcore.models.log import TrainingLog
 from crfcore.models.states import States
 from crfcore.schemes import Grammar, to_spans

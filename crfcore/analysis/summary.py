@@ -30,7 +30,7 @@ class Summary(TypedDict):
     comparison: NotRequired[dict[str, float]]
 
 
-class Table(NamedTuple):
+class TitledRows(NamedTuple):
     title: str
     rows: list[list[str]]  # the first row and the first column are headings
 
@@ -63,12 +63,12 @@ def summarise(
     return summary
 
 
-def tables(summary: Summary) -> list[Table]:
+def tables(summary: Summary) -> list[TitledRows]:
     found = []
     if "errors" in summary:
         counts = summary["errors"]
         rows = [[kind.replace("_", " "), f"{n:,}"] for kind, n in counts.items()]
-        found.append(Table("Errors", [["", "entities"], *rows]))
+        found.append(TitledRows("Errors", [["", "entities"], *rows]))
     if "confusion" in summary and len(summary["confusion"]["types"]) > 2:
         found.append(_confusion_table(summary["confusion"]))
     if "partial_matches" in summary:
@@ -76,13 +76,13 @@ def tables(summary: Summary) -> list[Table]:
         rows = [
             [name, *(f"{row[c]:.4f}" for c in columns)] for name, row in summary["partial_matches"].items()
         ]
-        found.append(Table("Partial matches", [["", *columns], *rows]))
+        found.append(TitledRows("Partial matches", [["", *columns], *rows]))
     if "recall_of_names" in summary:
         rows = [
             [name, f"{row['recall']:.4f}", str(row["support"])]
             for name, row in summary["recall_of_names"].items()
         ]
-        found.append(Table("Seen and unseen in training", [["", "recall", "support"], *rows]))
+        found.append(TitledRows("Seen and unseen in training", [["", "recall", "support"], *rows]))
     return found
 
 
@@ -101,15 +101,15 @@ def conclusions(summary: Summary) -> list[str]:
     return lines
 
 
-def _confusion_table(confusion: Confusion) -> Table:
+def _confusion_table(confusion: Confusion) -> TitledRows:
     names = ["(none)" if name is None else name or UNTYPED for name in confusion["types"]]
     counts = np.array(confusion["counts"])
     if len(names) <= MOST_TYPES + 1:
         rows = [[name, *map(str, row)] for name, row in zip(names, counts.tolist(), strict=True)]
-        return Table("Types: gold in rows, predicted in columns", [["", *names], *rows])
+        return TitledRows("Types: gold in rows, predicted in columns", [["", *names], *rows])
     np.fill_diagonal(counts, 0)
     commonest = (
         divmod(cell, len(names)) for cell in np.argsort(-counts, None, "stable")[:MOST_TYPES].tolist()
     )
     rows = [[names[g], names[p], str(counts[g, p])] for g, p in commonest if counts[g, p]]
-    return Table("The commonest confusions of types", [["gold", "predicted", "entities"], *rows])
+    return TitledRows("The commonest confusions of types", [["gold", "predicted", "entities"], *rows])

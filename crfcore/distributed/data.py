@@ -14,7 +14,7 @@ from crfcore.distributed.study import ClusterStudy
 from crfcore.distributed.worker import PartCensus
 from crfcore.features.inputs import Tokens
 from crfcore.models.conventions import Conventions
-from crfcore.models.crf.parameters import Frequencies
+from crfcore.models.crf.layout import Frequencies
 from crfcore.models.crf.recipe import Recipe
 from crfcore.models.crf.study import Study, Syllabus
 from crfcore.models.crf.training import Census, DataSource, Optimizer, Problem

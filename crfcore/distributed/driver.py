@@ -13,7 +13,7 @@ from distributed import Client, Future
 from crfcore.distributed import worker
 from crfcore.distributed.errors import in_partition
 from crfcore.distributed.names import ids_in
-from crfcore.distributed.worker import Numbering, Summary
+from crfcore.distributed.worker import Numbering, PartSummary
 from crfcore.features.dict_extractor import DictExtractor
 from crfcore.features.extractor import Extractor
 from crfcore.features.extractors import continued_extractor, informed, new_extractor
@@ -51,7 +51,7 @@ class Partitions:
         previous = recipe.previous
         self.client = client
         self.parts: dict[int, Future] = {}
-        self.summaries: dict[int, Summary] = {}
+        self.summaries: dict[int, PartSummary] = {}
         self.extractor = self._read_all(bag, recipe)
         for names in one_by_one([client.submit(worker.names_of, p) for p in self.parts.values()]):
             ids_in(self.extractor.names, names, add=True)
@@ -132,7 +132,7 @@ class Partitions:
             raise ValueError("there is nothing to train on: the bag has no sequences, or only empty ones")
 
 
-def _vector_sizes(known: dict[str, int], summaries: dict[int, Summary]) -> dict[str, int]:
+def _vector_sizes(known: dict[str, int], summaries: dict[int, PartSummary]) -> dict[str, int]:
     sizes = dict(known)
     for index, summary in summaries.items():
         for name, size in summary.vectors.items():

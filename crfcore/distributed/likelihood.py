@@ -11,12 +11,12 @@ from crfcore._arrays import Floats, Ints, offsets_of
 from crfcore._threads import Pool
 from crfcore.distributed.driver import Partitions, send
 from crfcore.distributed.terms import Term, evaluate
-from crfcore.distributed.worker import Summary
+from crfcore.distributed.worker import PartSummary
 from crfcore.features.rows import SparseRows
 from crfcore.lattice.batch import kernels_for
 from crfcore.models.crf.conditioning import Plan, TokenSample
 from crfcore.models.crf.curvature import joint_root
-from crfcore.models.crf.parameters import Layout
+from crfcore.models.crf.layout import Layout
 from crfcore.models.crf.quasi_newton import quasi_newton
 from crfcore.models.crf.scaling import Survey
 from crfcore.models.crf.settings import Settings
@@ -137,7 +137,7 @@ class ClusterLikelihood:
         return groups
 
 
-def _homes(summaries: dict[int, Summary], threads: dict[str, int]) -> dict[int, str]:
+def _homes(summaries: dict[int, PartSummary], threads: dict[str, int]) -> dict[int, str]:
     """A worker for each partition, so that all threads get about as many tokens."""
     if not threads:  # every worker is lost for now
         return {}

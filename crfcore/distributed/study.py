@@ -12,7 +12,7 @@ import numpy as np
 from crfcore._arrays import Floats, Ints, offsets_of
 from crfcore._threads import Pool
 from crfcore.distributed.driver import Partitions, send
-from crfcore.distributed.worker import Numbering, Part, Summary
+from crfcore.distributed.worker import Numbering, Part, PartSummary
 from crfcore.models.crf.calibration import Trial
 from crfcore.models.crf.study import Learned, LocalStudy, Study, Syllabus
 
@@ -101,7 +101,7 @@ def _mean(totals: Floats) -> Floats:
 
 
 def _study(
-    parts: list[Part], numbering: Numbering, expected: Summary, state: State
+    parts: list[Part], numbering: Numbering, expected: PartSummary, state: State
 ) -> tuple[LocalStudy, Ints]:
     """The partition's study at these weights, and the bag's id of each of its attributes."""
     data, ids = parts[0].join(numbering, expected)
@@ -115,16 +115,16 @@ def _study(
     return study, ids
 
 
-def _count_steps(parts: list[Part], numbering: Numbering, expected: Summary, state: State) -> int:
+def _count_steps(parts: list[Part], numbering: Numbering, expected: PartSummary, state: State) -> int:
     return _study(parts, numbering, expected, state)[0].n_steps
 
 
-def _trial(parts: list[Part], numbering: Numbering, expected: Summary, state: State) -> Trial | None:
+def _trial(parts: list[Part], numbering: Numbering, expected: PartSummary, state: State) -> Trial | None:
     return _study(parts, numbering, expected, state)[0].trial()
 
 
 def _take_pass(
-    parts: list[Part], numbering: Numbering, expected: Summary, state: State, *rates: float
+    parts: list[Part], numbering: Numbering, expected: PartSummary, state: State, *rates: float
 ) -> tuple[float, Learned, Learned]:
     study, ids = _study(parts, numbering, expected, state)
     main, pilot = study.main.learned(), study.pilot.learned()

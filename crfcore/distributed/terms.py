@@ -8,11 +8,11 @@ from numpy.typing import DTypeLike
 
 from crfcore._arrays import Floats, Ints, offsets_of, spread
 from crfcore._threads import Pool
-from crfcore.distributed.worker import Numbering, Part, Summary, size_of
+from crfcore.distributed.worker import Numbering, Part, PartSummary, size_of
 from crfcore.features.rows import SparseRows
 from crfcore.models.crf.conditioning import Plan, TokenSample
+from crfcore.models.crf.layout import Layout, Pairs
 from crfcore.models.crf.likelihood import Likelihood
-from crfcore.models.crf.parameters import Layout, Pairs
 from crfcore.models.crf.scaling import Survey, has_values
 from crfcore.models.limits import check_lengths
 
@@ -28,7 +28,9 @@ class Traits(NamedTuple):
 class Term:
     """One partition's share of the likelihood. `places` says where its weights are in the model's vector."""
 
-    def __init__(self, parts: list[Part], numbering: Numbering, expected: Summary, layout: Layout) -> None:
+    def __init__(
+        self, parts: list[Part], numbering: Numbering, expected: PartSummary, layout: Layout
+    ) -> None:
         self.dataset, ids = parts[0].join(numbering, expected)
         self.attributes = ids
         check_lengths(self.dataset.rows.offsets, layout.n_labels)

@@ -21,7 +21,7 @@ from crfcore.features.sequences import length_of
 from crfcore.features.strings import StringTable
 from crfcore.features.template import Template
 from crfcore.models.crf.dataset import Dataset
-from crfcore.models.crf.parameters import Frequencies, count_features
+from crfcore.models.crf.layout import Frequencies, count_features
 from crfcore.models.labelled import Labelled
 from crfcore.models.labels import Label, LabelEncoder, Targets
 from crfcore.schemes import Grammar
@@ -30,7 +30,7 @@ from crfcore.schemes.flat import UNLABELLED
 
 
 @dataclass(frozen=True)
-class Summary:
+class PartSummary:
     """What the driver needs to know of a partition, apart from its attribute names."""
 
     input: Input
@@ -55,7 +55,7 @@ class Numbering:
 class Part:
     """A partition that has been read, with its own numbering of attributes and labels."""
 
-    summary: Summary
+    summary: PartSummary
     names: StringTable
     dataset: Dataset
     sample: tuple[list[Any], list[Any]]  # its first sequences, if they are tokens, and their labels
@@ -63,7 +63,7 @@ class Part:
     def __sizeof__(self) -> int:
         return size_of(self.dataset) + 40 * len(self.names)
 
-    def join(self, numbering: Numbering, expected: Summary) -> tuple[Dataset, Ints]:
+    def join(self, numbering: Numbering, expected: PartSummary) -> tuple[Dataset, Ints]:
         """The data with the bag's label ids, and the bag's id of each attribute."""
         ids = ids_in(numbering.names, self.names, add=False)
         if self.summary != expected or (ids < 0).any():
@@ -104,7 +104,7 @@ def read(
     rows = extractor.encode(sequences, grow=True)
     encoder = LabelEncoder()
     targets = encoder.targets(labelled.label_rows)
-    summary = Summary(
+    summary = PartSummary(
         extractor.input,
         extractor.vectors if isinstance(extractor, DictExtractor) else {},
         encoder.labels,
@@ -125,7 +125,7 @@ def sample_of(parts: list[Part]) -> tuple[list[Any], list[Any]]:
     return parts[0].sample
 
 
-def summary_of(parts: list[Part | None]) -> Summary | None:
+def summary_of(parts: list[Part | None]) -> PartSummary | None:
     return None if parts[0] is None else parts[0].summary
 
 
@@ -134,7 +134,7 @@ def names_of(parts: list[Part]) -> StringTable:
 
 
 def check_entities(
-    parts: list[Part], numbering: Numbering, expected: Summary, scheme: str
+    parts: list[Part], numbering: Numbering, expected: PartSummary, scheme: str
 ) -> tuple[int, int, str]:
     """The number of ill-formed gold entities, the number of all, and a message about the first."""
     data, grammar = parts[0].join(numbering, expected)[0], Grammar(numbering.labels, scheme)
@@ -153,7 +153,7 @@ class PartCensus(NamedTuple):
     squares: Frequencies  # of the values in each dense column
 
 
-def count(parts: list[Part], numbering: Numbering, expected: Summary, is_edge: Bools) -> PartCensus:
+def count(parts: list[Part], numbering: Numbering, expected: PartSummary, is_edge: Bools) -> PartCensus:
     data, ids = parts[0].join(numbering, expected)
     ids, n_labels, dense = ids.astype(np.int64), len(numbering.labels), data.rows.dense
     state, edge, transitions = count_features(data.rows, data.targets.ids, n_labels, is_edge[ids], None)

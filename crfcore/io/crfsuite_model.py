@@ -17,8 +17,8 @@ from crfcore.features.strings import StringTable
 from crfcore.io import cqdb
 from crfcore.io.crfsuite_references import follow
 from crfcore.models.base import Model
+from crfcore.models.crf.layout import Layout, Pairs
 from crfcore.models.crf.model import CRFModel
-from crfcore.models.crf.parameters import Layout, Pairs
 from crfcore.models.labels import MAX_LABELS, Label
 
 MAGIC, TYPE, VERSION = b"lCRF", b"FOMC", 100

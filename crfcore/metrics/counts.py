@@ -15,7 +15,7 @@ UNTYPED = "(untyped)"
 Report = dict[str, dict[str, float]]
 
 
-class Scores(NamedTuple):
+class Ratios(NamedTuple):
     precision: float
     recall: float
     f1: float
@@ -50,10 +50,10 @@ class Counts:
         seen = {name: row for name, *row in zip(names, *columns, strict=True) if any(row)}
         self.counts = {name: seen.get(name, [0, 0, 0]) for name in choose(seen, selected)}
 
-    def by_class(self) -> dict[Any, Scores]:
+    def by_class(self) -> dict[Any, Ratios]:
         return {name: scores_of(*row) for name, row in self.counts.items()}
 
-    def average(self, kind: str) -> Scores:
+    def average(self, kind: str) -> Ratios:
         if kind not in AVERAGES:
             raise ValueError(f"unknown average {kind!r}: choose from {', '.join(AVERAGES)}")
         true, pred, correct = (sum(row[column] for row in self.counts.values()) for column in range(3))
@@ -62,9 +62,9 @@ class Counts:
         rows = np.array(list(self.by_class().values()))
         means = np.average(rows[:, :3], axis=0, weights=rows[:, 3] if kind == "weighted" else None)
         precision, recall, f1 = means.tolist()
-        return Scores(precision, recall, f1, true)
+        return Ratios(precision, recall, f1, true)
 
-    def averages(self) -> dict[str, Scores]:
+    def averages(self) -> dict[str, Ratios]:
         return {f"{kind} avg": self.average(kind) for kind in AVERAGES}
 
     def to_dict(self) -> Report:
@@ -88,7 +88,7 @@ def choose(seen: Iterable[Any], selected: Iterable[Any] | None) -> list[Any]:
     return sorted(seen) if selected is None else list(dict.fromkeys(selected))
 
 
-def scores_of(true: float, pred: float, correct: float) -> Scores:
+def scores_of(true: float, pred: float, correct: float) -> Ratios:
     if not correct:
-        return Scores(0.0, 0.0, 0.0, true)
-    return Scores(correct / pred, correct / true, 2 * correct / (true + pred), true)
+        return Ratios(0.0, 0.0, 0.0, true)
+    return Ratios(correct / pred, correct / true, 2 * correct / (true + pred), true)

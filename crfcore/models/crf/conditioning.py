@@ -8,7 +8,7 @@ import numpy as np
 from crfcore._arrays import Bools, Floats, Ints, spread
 from crfcore._threads import one_blas_thread
 from crfcore.models.crf.dataset import Dataset
-from crfcore.models.crf.parameters import Layout
+from crfcore.models.crf.layout import Layout
 from crfcore.models.crf.scaling import Survey
 from crfcore.optimize.whitening import inverse_factor, triangle_of
 

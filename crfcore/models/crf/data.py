@@ -12,8 +12,8 @@ from crfcore.features.extractors import continued_extractor, informed, input_lik
 from crfcore.features.inputs import Tokens
 from crfcore.models.conventions import Conventions
 from crfcore.models.crf.dataset import Dataset
+from crfcore.models.crf.layout import count_features
 from crfcore.models.crf.online import online_trainer
-from crfcore.models.crf.parameters import count_features
 from crfcore.models.crf.quasi_newton import local_lbfgs
 from crfcore.models.crf.recipe import Recipe
 from crfcore.models.crf.study import LocalStudy, Study, Syllabus

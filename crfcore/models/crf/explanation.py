@@ -7,8 +7,8 @@ import numpy as np
 from crfcore._arrays import Floats
 from crfcore.models import checks
 from crfcore.models.base import Allowed, Scores
+from crfcore.models.crf.layout import Pairs
 from crfcore.models.crf.model import CRFModel
-from crfcore.models.crf.parameters import Pairs
 from crfcore.models.labels import Label
 
 

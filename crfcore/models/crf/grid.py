@@ -9,7 +9,7 @@ from crfcore._arrays import Floats, Ints, offsets_of
 from crfcore.features.grams import Grams
 from crfcore.lattice.batch import Batch, kernels_for, pad, prepare
 from crfcore.models.crf.gram_weights import spread_on_grid
-from crfcore.models.crf.parameters import Layout
+from crfcore.models.crf.layout import Layout
 from crfcore.models.limits import MAX_SCORES
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from crfcore.lattice.batch import kernels_for, pad
 from crfcore.lattice.expectation import WeightedSteps
 from crfcore.models.crf.curvature import joint_root, shard_roots
 from crfcore.models.crf.dataset import Dataset
-from crfcore.models.crf.parameters import Layout
+from crfcore.models.crf.layout import Layout
 from crfcore.models.crf.shard import Point, Shard
 from crfcore.optimize.objective import MOST_IN_ROOT
 

@@ -17,7 +17,7 @@ from crfcore.features.template_extractor import TemplateExtractor
 from crfcore.models.base import Chunk, Model, Scores
 from crfcore.models.conventions import OPEN
 from crfcore.models.crf.grid import GridWeights
-from crfcore.models.crf.parameters import Layout, Pairs
+from crfcore.models.crf.layout import Layout, Pairs
 from crfcore.models.crf.scoring import SHORT, GramScorer, RowScorer, scorer_for
 from crfcore.models.labels import Label
 from crfcore.models.states import States

@@ -8,8 +8,8 @@ from crfcore._arrays import Floats, Ints
 from crfcore._threads import Pool
 from crfcore.models.crf.conditioning import Plan, TokenSample, examine
 from crfcore.models.crf.dataset import Dataset
+from crfcore.models.crf.layout import Layout
 from crfcore.models.crf.likelihood import Likelihood
-from crfcore.models.crf.parameters import Layout
 from crfcore.models.crf.scaling import Survey, has_values, units_and_scales
 from crfcore.models.crf.settings import Settings
 from crfcore.optimize.lbfgs import LBFGS

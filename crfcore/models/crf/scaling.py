@@ -10,7 +10,7 @@ import numpy as np
 
 from crfcore._arrays import Floats, Ints, owners
 from crfcore.models.crf.dataset import Dataset
-from crfcore.models.crf.parameters import Layout
+from crfcore.models.crf.layout import Layout
 
 ORDINARY = 2  # values up to this size need no scaling
 SMALL = 0.1  # nor do those down to this

@@ -18,7 +18,7 @@ from crfcore.lattice.batch import pad
 from crfcore.models.base import Scores
 from crfcore.models.crf.gram_weights import gather_by_gram
 from crfcore.models.crf.grid import GridWeights
-from crfcore.models.crf.parameters import Layout
+from crfcore.models.crf.layout import Layout
 from crfcore.models.labels import Label
 from crfcore.models.limits import check_steps
 

@@ -16,7 +16,7 @@ from crfcore.lattice.batch import Batch, kernels_for, prepare
 from crfcore.lattice.expectation import Expectation, WeightedSteps
 from crfcore.models.crf.dataset import Dataset
 from crfcore.models.crf.design import compile_design
-from crfcore.models.crf.parameters import Frequencies, Layout
+from crfcore.models.crf.layout import Frequencies, Layout
 from crfcore.models.limits import check_steps
 
 if TYPE_CHECKING:

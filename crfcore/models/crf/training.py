@@ -15,8 +15,8 @@ from crfcore.features.inputs import Tokens
 from crfcore.models.checks import generator
 from crfcore.models.conventions import Conventions
 from crfcore.models.crf import adagrad
+from crfcore.models.crf.layout import Frequencies, Layout, Selection
 from crfcore.models.crf.model import CRFModel
-from crfcore.models.crf.parameters import Frequencies, Layout, Selection
 from crfcore.models.crf.recipe import Recipe
 from crfcore.models.crf.scoring import RowScorer
 from crfcore.models.crf.settings import Settings

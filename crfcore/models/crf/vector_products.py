@@ -4,8 +4,8 @@ import numpy as np
 
 from crfcore.features.knowledge.vectors import Vectors
 from crfcore.models.conventions import OPEN
+from crfcore.models.crf.layout import Layout
 from crfcore.models.crf.model import CRFModel
-from crfcore.models.crf.parameters import Layout
 
 
 def with_vector_products(model: CRFModel) -> CRFModel:

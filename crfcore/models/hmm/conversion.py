@@ -12,8 +12,8 @@ from crfcore.features.strings import StringTable
 from crfcore.features.template import Template
 from crfcore.features.template_extractor import TemplateExtractor
 from crfcore.models.conventions import OPEN, Conventions
+from crfcore.models.crf.layout import Layout, Pairs
 from crfcore.models.crf.model import CRFModel
-from crfcore.models.crf.parameters import Layout, Pairs
 from crfcore.models.hmm.categorical import Categorical
 from crfcore.models.hmm.chain import Chain
 from crfcore.models.hmm.columns import CategoricalColumns

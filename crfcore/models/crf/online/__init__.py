@@ -5,13 +5,13 @@ import numpy as np
 from crfcore._arrays import Floats
 from crfcore.models.checks import Seed, generator
 from crfcore.models.crf.dataset import Dataset
+from crfcore.models.crf.layout import Layout
 from crfcore.models.crf.likelihood import LONGEST_IN_FLOAT32, SMALLEST_SHARD
 from crfcore.models.crf.online.arow import AROW
 from crfcore.models.crf.online.passive_aggressive import PassiveAggressive
 from crfcore.models.crf.online.perceptron import AveragedPerceptron
 from crfcore.models.crf.online.sgd import SGD
 from crfcore.models.crf.online.visits import Itinerary, OnlineTrainer, plan_visits
-from crfcore.models.crf.parameters import Layout
 from crfcore.models.crf.settings import Settings
 from crfcore.models.labels import require_labelled
 
