@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Collection, Iterable, Mapping, Set
 from functools import partial
 from numbers import Integral
+from typing import cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -38,7 +39,8 @@ def dictionaries(lexicon: LexiconGiven) -> list[Entries | Lexicon]:
     for given in lexicon:
         if isinstance(given, str) and not os.path.exists(given):
             raise FileNotFoundError(f"lexicon: there is no file {given!r}; {advice}")
-    return [given if isinstance(given, Lexicon) else entries_of(given) for given in lexicon]
+    several = cast(list[Dictionary | Lexicon], lexicon)
+    return [given if isinstance(given, Lexicon) else entries_of(given) for given in several]
 
 
 def entries_of(given: Dictionary | Iterable[str]) -> Entries:

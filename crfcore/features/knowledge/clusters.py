@@ -46,8 +46,8 @@ class Clusters(Source):
         # By word, with one more place, -1, that stands for none.
         size = len(words) + 1
         names, cluster_numbers = numbered(["", *given.clusters])
-        cluster = np.zeros(size, np.int32)
-        cluster[: len(listed)] = cluster_numbers[1:][listed]
+        path_of = np.zeros(size, np.int32)
+        path_of[: len(listed)] = cluster_numbers[1:][listed]
         count = np.zeros(size)
         count[: len(listed)] = np.array(given.counts, np.float64)[listed]
         as_lower = np.arange(size)
@@ -62,7 +62,7 @@ class Clusters(Source):
             levels = [paths] + [[""] * len(paths)] * len(PREFIXES)
         else:
             levels = [[_spelt(path[:n_bits]) for path in paths] for n_bits in (None, *PREFIXES)]
-        cluster, *prefixes = [texts.ids(level, add=True)[cluster] for level in levels]
+        cluster, *prefixes = [texts.ids(level, add=True)[path_of] for level in levels]
         rarest = count[count > 0].min(initial=np.inf) if count.any() else 1
         ratio = np.rint(np.log((count[as_title] + rarest / 2) / (count[as_lower] + rarest / 2))).astype(int)
         ratio_texts = texts.ids(map(str, range(ratio.min(), ratio.max() + 1)), add=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -201,7 +201,7 @@ def _load_network(folder: Path, config: transformers.PretrainedConfig) -> torch.
             raise ValueError(f"{path.name} is damaged: {error}") from None
     if not weights:
         raise ValueError("it has no model.safetensors, and other formats can run code when they are opened")
-    kind = cast(type[transformers.PreTrainedModel], transformers.MODEL_MAPPING[type(config)])
+    kind: Any = transformers.MODEL_MAPPING[type(config)]  # its annotations leave out the report
     network, report = kind.from_pretrained(
         None, config=config, state_dict=weights, dtype=torch.float32, output_loading_info=True
     )
