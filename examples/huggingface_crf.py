@@ -58,7 +58,7 @@ def batches(items, size=16):
 def train(name, X, y, epochs=3, learning_rate=5e-5):
     tagger = Tagger(name, sorted({label for row in y for label in row}), detect(y)).train()
     # The transitions start from nothing, so they need larger steps than the pretrained weights.
-    groups = [{"params": tagger.classifier.parameters()}, {"params": tagger.crf.layout(), "lr": 1e-2}]
+    groups = [{"params": tagger.classifier.parameters()}, {"params": tagger.crf.parameters(), "lr": 1e-2}]
     optimizer = torch.optim.AdamW(groups, learning_rate)
     for _ in range(epochs):
         for batch in batches(random.sample(list(zip(X, y, strict=True)), len(X))):

@@ -47,7 +47,7 @@ def test_the_manuals_pretrained_model_initialises_the_layer_and_keeps_saved_weig
     names = {"torch": torch, "CRF": CRF, "folder": folder, "__name__": __name__}
     exec(code.replace('"google-bert/bert-base-chinese"', "folder"), names)
     model = names["model"]
-    for parameter in model.crf.layout():
+    for parameter in model.crf.parameters():
         assert 1e-3 < parameter.abs().max() <= 0.1
         parameter.data += 5
     model.save_pretrained(tmp_path)

@@ -47,10 +47,10 @@ class TokenSample(NamedTuple):
         column_of[plan.attributes] = np.arange(len(plan.attributes))
         rates, distances = np.full(n_tokens, plan.rate), np.zeros(n_tokens)
         if values is not None:
-            entries = np.flatnonzero(values != 1)
-            entries = entries[column_of[ids[entries]] >= 0]
-            tokens, columns = np.searchsorted(offsets, entries, side="right") - 1, column_of[ids[entries]]
-            sizes = np.abs(values[entries]) / plan.typical[columns]
+            valued = np.flatnonzero(values != 1)
+            valued = valued[column_of[ids[valued]] >= 0]
+            tokens, columns = np.searchsorted(offsets, valued, side="right") - 1, column_of[ids[valued]]
+            sizes = np.abs(values[valued]) / plan.typical[columns]
             rare, far = plan.rates[columns] > plan.rate, sizes > FAR
             np.maximum.at(rates, tokens[rare], plan.rates[columns[rare]])
             np.maximum.at(distances, tokens[far], sizes[far])
