@@ -1,6 +1,6 @@
 """What the CRF adds to CRFsuite's: python benchmarks/crf_features.py [PART ...]
 
-The parts are nbest, dense, warm, partial and calibration. Everything runs on one thread.
+The parts are nbest, dense, warm and partial. Everything runs on one thread.
 """
 
 import argparse
@@ -12,12 +12,10 @@ import sklearn_crfsuite
 import workloads
 from tables import print_table, quickest
 
-from crfcore import CRF, metrics, schemes
-from crfcore.features.builtin import TRAINING_DEFAULTS
+from crfcore import CRF, metrics
 
 N_DENSE = 300
 DENSE_SENTENCES = 700
-BINS = [0, 0.5, 0.7, 0.9, 0.99, 1]
 
 
 def nbest():
@@ -93,7 +91,7 @@ def resume(split):
 
 
 def resume_model(y):
-    crf = CRF(**TRAINING_DEFAULTS, n_jobs=1).fit(resume("train")[0], y)
+    crf = CRF(n_jobs=1).fit(resume("train")[0], y)
     return crf.set_params(scheme="BMES")  # after training: labels that were turned into O are ill formed
 
 
@@ -113,24 +111,7 @@ def partial_labels():
     )
 
 
-def calibration():
-    X, y = resume("test")
-    found = resume_model(resume("train")[1]).predict_spans(X)
-    gold = [schemes.to_spans(labels, "BMES") for labels in y]
-    pairs = [(s.probability, s in true) for spans, true in zip(found, gold, strict=True) for s in spans]
-    stated, right = np.array(pairs).T
-    bins, rows, error = np.digitize(stated, BINS[1:-1]), [], 0
-    for index in np.unique(bins):
-        inside = bins == index
-        means = stated[inside].mean(), right[inside].mean()
-        error += inside.mean() * abs(means[0] - means[1])
-        rows.append([f"{BINS[index]} to {BINS[index + 1]}", inside.sum(), *(f"{x:.3f}" for x in means)])
-    rows.append(["all", len(stated), f"{stated.mean():.3f}", f"{right.mean():.3f}"])
-    print_table(["Span probability, Resume test", "spans", "its mean", "share that is right"], rows)
-    print(f"Expected calibration error: {error:.3f}\n")
-
-
-PARTS = {"nbest": nbest, "dense": dense, "warm": warm, "partial": partial_labels, "calibration": calibration}
+PARTS = {"nbest": nbest, "dense": dense, "warm": warm, "partial": partial_labels}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -13,7 +13,6 @@ import numpy as np
 from tables import quickest
 
 import crfcore
-from crfcore.features.builtin import TRAINING_DEFAULTS
 from crfcore.io import read_conll
 from crfcore.metrics import entity_f1_score, flat_f1_score
 from crfcore.schemes import from_spans, to_spans
@@ -21,7 +20,7 @@ from crfcore.schemes import from_spans, to_spans
 SCHEME = "BMES"
 MODELS = {
     "hmm": lambda: crfcore.HMM(),
-    "crf": lambda: crfcore.CRF(**TRAINING_DEFAULTS),
+    "crf": lambda: crfcore.CRF(),
     "bilstm": lambda: crfcore.BiLSTMCRF(crf=False),
     "bilstm-crf": lambda: crfcore.BiLSTMCRF(),
     "bilstm-crf-dense": lambda: crfcore.BiLSTMCRF(sparse_weight=0),
@@ -47,7 +46,7 @@ def measure(model, train, dev, test):
     model.fit(*train, *dev)
     seconds = time.perf_counter() - started, time.process_time() - cpu_started
     predicted = model.predict(X)
-    free = model.set_params(scheme=None).predict(X)
+    free = model.set_params(scheme="none").predict(X)
     speed = sum(map(len, X)) / quickest(model.predict, X, repeats=3) / 1000
     return [
         100 * entity_f1_score(y, predicted, scheme=SCHEME),

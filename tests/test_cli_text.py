@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from crfcore import CRF, Tagger
+from crfcore import CRF, Tagger, load
 from crfcore.cli import main
 from crfcore.io import read_conll, write_conll
 
@@ -91,3 +91,13 @@ def test_a_lexicon_is_saved_and_takes_entries(run):
 def test_a_resource_is_not_written_over(run, option):
     run("train", EXAMPLES / "ner.train.conll", "-o", "phrases", option, "phrases", status=1)
     assert Path("phrases").read_text("utf-8") == "北京工作 JOB\n"
+
+
+def test_the_command_for_crf_learn_has_every_transition(run):
+    Path("template").write_text("U00:%x[0,0]\nB\n")
+    data = EXAMPLES / "ner.train.conll"
+    run(
+        "train", data, "-o", "m", "--template", "template", "--c2", 0.125, "--set", "all_possible_states=True"
+    )
+    crf = load("m")
+    assert len(crf.transition_features_) == len(crf.classes_) ** 2

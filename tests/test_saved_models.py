@@ -8,7 +8,7 @@ import stat
 
 import numpy as np
 import pytest
-from saved_models import DATA, NAMES, TAGS, WORDS
+from saved_models import DATA, TAGS, TEXT, WORDS
 
 from crfcore import CRF, load
 from crfcore.io.model_file import VERSION
@@ -19,18 +19,27 @@ def crf():
     return CRF().fit(WORDS, TAGS)
 
 
-@pytest.mark.parametrize("name", NAMES)
-@pytest.mark.parametrize("version", range(1, VERSION))
-def test_old_files_give_their_old_answers(version, name):
+def test_every_version_has_its_files():
+    assert all(len(list(DATA.glob(f"version-{n}/*.model"))) >= 5 for n in range(1, VERSION + 1))
+
+
+@pytest.mark.parametrize(
+    "path", sorted(DATA.glob("version-*/*.model")), ids=lambda p: f"{p.parent.name}/{p.stem}"
+)
+def test_old_files_give_their_old_answers(path):
+    name = path.stem
     if name == "bilstm":
         pytest.importorskip("torch")
-    path = DATA / f"version-{version}" / f"{name}.model"
     model, expected = load(path), json.loads(path.with_suffix(".json").read_text())
     assert model.classes_ == expected["classes"]
     assert model.predict(expected["X"]).tolist() == expected["labels"]
     assert np.vstack(model.predict_proba(expected["X"])) == pytest.approx(
         np.vstack(expected["marginals"]), abs=1e-5 if name == "bilstm" else 1e-9
     )
+    if isinstance(expected["X"][0][0], str):
+        entities = [list(entity[:4]) for entity in model.tag(TEXT)]
+        assert entities and all(TEXT[start:end] == text for start, end, _, text in entities)
+        assert entities == expected.get("entities", entities)  # the first version had no `tag`
 
 
 def test_pickles_of_the_first_release_open():

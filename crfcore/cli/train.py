@@ -137,6 +137,8 @@ def _settings(args: Namespace) -> dict[str, Any]:
         check_output(output, args.data, args.dev, *(path for path in paths if isinstance(path, str)))
     if isinstance(settings.get("template"), str):
         settings["template"] = Template.from_file(settings["template"], args.encoding)
+        if settings.get("all_possible_states"):  # CRF++'s weights, of which the transitions are all too
+            settings.setdefault("all_possible_transitions", True)
     return settings
 
 
