@@ -18,6 +18,8 @@ from crfcore.models.crf.model import CRFModel
 
 def shape(text):
     def class_of(c):
+        if c == "京":  # numeric since Unicode 15.1, and templates keep to 14.0 on every Python
+            return "c"
         if c.isdigit() or c.isnumeric():
             return "d" if c.isdigit() else "n"
         if not c.isalpha():
