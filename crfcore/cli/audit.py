@@ -24,14 +24,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--json", action="store_true", help="print the findings as JSON")
     add("--html", metavar="FILE", help="also write a page with each finding in its context")
     add("--folds", type=arguments.positive, default=5, metavar="K", help="models to train (default: 5)")
-    add(
-        "--set",
-        type=training.setting,
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="any parameter of the CRF",
-    )
+    training.add_settings(parser, "any parameter of the CRF")
     add("--seed", type=int, default=0, metavar="N", help="for shuffling (default: 0)")
     arguments.add_jobs(parser)
     arguments.add_reading(parser)

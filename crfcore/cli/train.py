@@ -42,14 +42,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--scheme", type=_scheme, help=f"learn the tags as {', '.join(SCHEMES)}, or 'none' for no constraint")
     add("--cv", type=arguments.positive, metavar="K", help="also cross-validate, in K folds")
     training.add_arguments(parser)
-    add(
-        "--set",
-        type=training.setting,
-        action="append",
-        default=[],
-        metavar="NAME=VALUE",
-        help="any parameter",
-    )
+    training.add_settings(parser, "any parameter")
 
     add = parser.add_argument_group("outside knowledge, which is saved with the model").add_argument
     add("--lexicon", metavar="FILE", action="append", help="a dictionary of words or names; may be repeated")

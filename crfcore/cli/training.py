@@ -27,6 +27,10 @@ def add_arguments(parser: ArgumentParser) -> None:
     arguments.add_jobs(parser)
 
 
+def add_settings(parser: ArgumentParser, help: str) -> None:
+    parser.add_argument("--set", type=setting, action="append", default=[], metavar="NAME=VALUE", help=help)
+
+
 def setting(text: str) -> tuple[str, Any]:
     """``NAME=VALUE``, where the value is a Python literal or else a string."""
     name, equals, value = (part.strip() for part in text.partition("="))
