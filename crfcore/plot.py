@@ -1,4 +1,13 @@
-"""Pictures of a model and of its predictions. Each function returns the axes that it drew on."""
+"""Pictures of a model and of its predictions. They need matplotlib.
+
+Each function draws on `ax`, or on a new figure, and returns the axes. `labels` picks and orders the labels.
+Cells show their values up to 30 rows and columns, and over 500 is a ValueError. Text is never a formula. If
+Chinese shows as boxes, install a font that has it, such as Debian's fonts-noto-cjk.
+
+>>> from crfcore import CRF
+>>> model = CRF().fit(["张三在北京"], [["B-PER", "I-PER", "O", "B-LOC", "I-LOC"]])
+>>> marginals(model, "张三在上海").figure.savefig("marginals.png")
+"""
 
 import re
 from collections.abc import Iterable, Sequence

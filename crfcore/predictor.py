@@ -24,9 +24,11 @@ class CompiledPhrases(NamedTuple):
 
 
 class Predictor(ABC):
-    """`allowed` has for each sequence None, or for each token None, a label or a set of labels.
+    """The methods that `CRF`, `HMM`, `BiLSTMCRF` and `Tagger` share.
 
-    Under `allowed` or a scheme, probabilities are normalised over the legal paths.
+    `X` is a list of sequences of the kind that the model was trained on, and `xseq` is one. `allowed` has for
+    each sequence None, or for each token None, a label or a set of labels. Under `allowed` or a scheme,
+    probabilities are normalised over the legal paths, and a sequence with none is a ValueError.
     """
 
     n_jobs: int | None
@@ -69,6 +71,9 @@ class Predictor(ABC):
 
         With plain labels, each token is an entity. `threshold` gives the entities that are at least so
         likely, also those off the best path. It is quicker without `probabilities`, which are then None.
+
+        Entities never cross a line break, nor the end of a sentence if training sequences ended there. Of
+        those that overlap under a threshold, the likelier stays. A NUL or a lone surrogate is a ValueError.
         """
         if isinstance(text, str):
             return self._for_text().tag([text], threshold, probabilities, self.n_jobs)[0]
@@ -120,7 +125,10 @@ class Predictor(ABC):
         return self._fitted().predict_spans(X, allowed=allowed, n_jobs=self.n_jobs, threshold=threshold)
 
     def log_probability(self, X: Sequences, y: Sequences, *, allowed: Allowed = None) -> Floats:
-        """log P(y | x) for each sequence; -inf where y is illegal."""
+        """log P(y | x) for each sequence; -inf where y is illegal.
+
+        y takes the entries of `allowed`, and then stands for all the labellings that agree with it.
+        """
         return self._fitted().log_probability(X, y, allowed=allowed, n_jobs=self.n_jobs)
 
     def score(self, X: Sequences, y: Sequences, sample_weight: Iterable[float] | None = None) -> float:

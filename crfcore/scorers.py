@@ -1,4 +1,7 @@
-"""Ready-made values for scikit-learn's ``scoring=``."""
+"""Ready-made values for scikit-learn's ``scoring=``: `entity_f1`, `flat_accuracy` and `sequence_accuracy`.
+
+Make others as in ``make_scorer(metrics.entity_f1_score, scheme="BIO")``.
+"""
 
 from sklearn.metrics import make_scorer
 

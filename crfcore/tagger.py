@@ -67,6 +67,7 @@ class Tagger(Predictor):
 
     @property
     def model(self) -> Model:
+        """The model that predicts. Its own interface is not public."""
         return self._model
 
     @property

@@ -90,6 +90,7 @@ class Tagger:
 
     @classmethod
     def of(cls, model: Model) -> Self:
+        """An open tagger on a model in memory."""
         tagger = cls()
         tagger._opened = _Opened(model)
         return tagger
@@ -110,6 +111,7 @@ class Tagger:
         return closing(self)
 
     def close(self) -> None:
+        """Let go of the model."""
         self._opened = None
 
     def _require_open(self, error: type[Exception] = ValueError) -> _Opened:
@@ -119,6 +121,7 @@ class Tagger:
         return opened
 
     def labels(self) -> list[Label]:
+        """The model's labels."""
         return list(self._require_open().model.labels)
 
     def set(self, xseq: Iterable[Any]) -> None:
@@ -145,6 +148,7 @@ class Tagger:
         return math.exp(self.log_probability(yseq))
 
     def log_probability(self, yseq: Iterable[Label]) -> float:
+        """The log of `probability`, which does not underflow."""
         opened, sequence = self._current()
         batch, labels = sequence.chunk.batch, list(yseq)
         if len(labels) != len(batch.emissions):

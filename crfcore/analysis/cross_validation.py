@@ -36,6 +36,8 @@ def cross_validate(
 
     A fold is a run of consecutive sequences, so a document's names seldom help to find themselves.
     `fit_params`, such as `sample_weight`, go to each `fit`.
+
+    The result has `f1`, its interval from `low` to `high`, the F1 of the `folds`, and the `predictions`.
     """
     sequences, labels = paired(X, y, folds)
     fold_of = np.arange(len(labels)) * folds // len(labels)

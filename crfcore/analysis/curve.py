@@ -19,7 +19,10 @@ class Curve(NamedTuple):
 
 
 def precision_recall_curve(y_true: Sequences, candidates: Sequences, *, scheme: str | None = None) -> Curve:
-    """`candidates` has spans with probabilities, such as those of `predict_spans(X, threshold=0.05)`."""
+    """The arrays `thresholds`, `precision`, `recall` and `f1`, as the threshold falls.
+
+    `candidates` has spans with probabilities, such as those of `predict_spans(X, threshold=0.05)`.
+    """
     true, pred, _, _ = match(y_true, candidates, scheme)
     if len(pred.starts) and (pred.probabilities is None or np.isnan(pred.probabilities).any()):
         raise ValueError("candidates must be spans with probabilities, as predict_spans gives them")

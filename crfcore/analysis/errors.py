@@ -23,6 +23,7 @@ class Error(NamedTuple):
 
     @property
     def start(self) -> int:
+        """The first token of either span."""
         return min(span.start for span in (self.gold, self.predicted) if span)
 
 

@@ -6,16 +6,29 @@ INCONSISTENT = "inconsistent"
 
 
 class Finding(NamedTuple):
-    """A label that is likely wrong. `start` and `end` are those of the suggested entity, if there is one."""
+    """A label that is likely wrong.
+
+    Attributes
+    ----------
+    sequence, start, end : int
+        The tokens of the suggested entity, or of the given one if none is suggested.
+    given, suggested : str or None
+        Entity types or plain labels; None where there is no entity.
+    score : float
+        From 0 to 1. It ranks the findings, and is only roughly a probability.
+    kind : str
+        As of an `Error`, with the suggestion as the gold; "inconsistent" if other sentences are the evidence.
+    given_bounds : (start, end) or None
+    elsewhere : (sequence, start) or None
+        Where the same text has the suggested label.
+    """
 
     sequence: int
     start: int
     end: int
-    given: str | None  # an entity type or a plain label; None where there is no entity
+    given: str | None
     suggested: str | None
-    score: float  # from 0 to 1; the higher, the likelier that the given label is wrong
-    kind: str  # as of an `Error`, with the suggestion as the gold; or "inconsistent"
+    score: float
+    kind: str
     given_bounds: tuple[int, int] | None
-    elsewhere: tuple[int, int] | None = (
-        None  # a sequence and start where the same text has the suggested label
-    )
+    elsewhere: tuple[int, int] | None = None

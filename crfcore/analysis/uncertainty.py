@@ -66,6 +66,8 @@ def paired_test(
 
     The p-value is that of approximate randomisation: the share of random swaps of the two models' answers,
     sequence by sequence, that leave a difference at least as large. The same input gives the same p-value.
+
+    The result has the `difference`, first less second, its interval from `low` to `high`, and the `p_value`.
     """
     gold = list(y_true)
     first, second = (_by_sequence(gold, y_pred, scheme) for y_pred in (y_first, y_second))

@@ -19,7 +19,8 @@ METHODS = ("predict", "predict_marginals", "predict_proba", "predict_nbest", "pr
 def predict(estimator: SequenceLabeller, bag: Bag, method: str = "predict", *, n: int | None = None) -> Bag:
     """A lazy bag with the result of a prediction method for each sequence of a bag, in order.
 
-    It uses the model as it is now. `n` goes with `method="predict_nbest"`.
+    It uses the model as it is now, on any Dask scheduler. `method` may also be "predict_marginals",
+    "predict_proba", "predict_spans", or "predict_nbest" with `n`.
     """
     if not isinstance(estimator, SequenceLabeller):
         raise TypeError(f"the first argument must be a fitted crfcore estimator, not {estimator!r:.60}")

@@ -63,13 +63,16 @@ class SequenceLabeller(Predictor, BaseEstimator, Generic[M]):
 
     @property
     def training_log_(self) -> TrainingLog | None:
+        """The record of each iteration, and why training stopped."""
         return self._log
 
     @property
     def n_iter_(self) -> int | None:
+        """The number of iterations, passes or epochs; 0 after counting, and from a CRFsuite file."""
         return None if self._log is None else len(self._log.iterations)
 
     def set_params(self, **params: object) -> Self:
+        """Change parameters. `scheme`, `phrases`, `n_jobs` and the like act on a fitted model at once."""
         if "phrases" in params:  # the same mapping or file may have changed
             self._compiled = None
         super().set_params(**params)

@@ -21,7 +21,11 @@ PATIENCE = 10
 
 
 class BiLSTMCRF(KnowingLabeller[BiLSTMModel]):
-    """A bidirectional LSTM over characters or words, with a CRF on top.
+    """A bidirectional LSTM over characters or words, with a CRF on top. It needs PyTorch.
+
+    A character is embedded with its two bigrams. A word is embedded in lower case, with a convolution over
+    its first and last 10 characters. Each table, `vectors` too, holds at most 50,000 entries. Training hides
+    some tokens, the rare most often, to learn about unknown ones. Padding never affects a sentence's scores.
 
     Parameters
     ----------
@@ -32,7 +36,7 @@ class BiLSTMCRF(KnowingLabeller[BiLSTMModel]):
     dropout : float
         On the LSTM's input and output.
     entity_swap : float
-        The share of entities that each epoch replaces by others of their type.
+        The share of entities that each epoch replaces by others of their type, if every token has a tag.
     sparse_weight : float
         A CRF over the built-in features is trained too, and its scores are added to the network's with this
         weight. 0 gives the textbook BiLSTM-CRF.
@@ -48,7 +52,7 @@ class BiLSTMCRF(KnowingLabeller[BiLSTMModel]):
         weights. None does so if there is a development set. The score is entity F1 if the labels are tags
         of a scheme, else token accuracy.
     device : str or torch.device
-        Where the network, and an encoder, train and predict.
+        Where the network, and an encoder, train and predict. It is not saved.
     scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES", "BIEO", "IOE", "IOE1", "none"}
         Predict only sequences that are well formed in it. None takes the one that the training labels follow.
     tokens : {"characters", "words", "whitespace"}
@@ -56,8 +60,10 @@ class BiLSTMCRF(KnowingLabeller[BiLSTMModel]):
     phrases : mapping or path
         Texts that `tag` and `segment` always give back whole, with their types.
     n_jobs : int
-        Threads. None uses every core that the process may.
+        Threads. None uses every core that the process may. The network trains on one for each 128 of
+        `hidden_size`.
     random_state : int
+        torch's global generator is not used.
     verbose : bool
         Print a line for each epoch.
     """

@@ -35,29 +35,58 @@ PATIENCE = 20
 class CRF(KnowingLabeller[CRFModel], CRFsuiteFileLabeller):
     """A linear-chain conditional random field.
 
-    A token is a feature dict, a str that gets the built-in features, or a row of columns for `template`.
-    Training minimises -sum(log P(y | x)) + c1 * sum(|w|) + c2 * sum(w ** 2). The built-in features get a
-    recipe that aims at F1 instead, unless a parameter of the algorithms other than `max_iterations` is set.
+    A token is a str or a row of columns, which get the built-in features or a `template`'s, or a feature
+    dict. The built-in features are trained by a recipe that aims at F1, unless one of the algorithms'
+    parameters other than `max_iterations` is set. Otherwise training minimises
+    `-sum(log P(y | x)) + c1 * sum(|w|) + c2 * sum(w ** 2)`. Fitted attributes are None before `fit`.
 
     Parameters
     ----------
     algorithm : {"lbfgs", "l2sgd", "ap", "pa", "arow"}
-        This and the parameters up to `trainer_cls` are sklearn-crfsuite's; None selects the default.
+        This and the parameters up to `trainer_cls` are sklearn-crfsuite's. None selects the default, and one
+        that the algorithm does not take is a ValueError.
     min_freq : float, default 0
-        Features whose values add up to less get no weight.
+        An (attribute, label) pair or a transition gets no weight if its absolute values add up to less.
     all_possible_states, all_possible_transitions : bool, default False
-        Also give weights to the (attribute, label) pairs, or the transitions, that training never shows.
+        Also give weights to the pairs, or the transitions, that training never shows. Otherwise they score 0.
+        With the built-in features and at most 256 labels, all transitions get one.
     c1, c2 : float, default 0 and 1
-        The L1 and L2 penalties.
+        The L1 (lbfgs) and L2 (lbfgs, l2sgd) penalties. With the built-in features `c2` is 0.1.
     max_iterations : int
+        By default no limit for lbfgs (as with 0), 1000 for l2sgd, and 100 for ap, pa and arow.
+    num_memories : int, default 6
+        lbfgs: the steps that the inverse Hessian is built from.
+    epsilon : float
+        lbfgs (1e-5): stop when the gradient's norm is at most `epsilon * max(1, norm(w))`.
+        ap, pa and arow (0): stop when a pass's mean loss is below it, or for arow equal to it.
+    period, delta : int and float, default 10 and 1e-5
+        Stop when `period` iterations lowered the loss by less than the share `delta`; for lbfgs, `period=0`
+        turns this off. `delta` is 1e-6 for l2sgd, and 1e-3 for lbfgs on the built-in features.
+    linesearch : {"MoreThuente", "Backtracking", "StrongBacktracking"}
+        lbfgs. With `c1 > 0`, steps are halved instead.
+    max_linesearch : int, default 20
+        The most trials in an iteration.
+    calibration_eta, calibration_rate, calibration_samples : default 0.1, 2 and 1000
+        l2sgd's search for its first rate: where it starts, the factor between trials, a trial's sequences.
+    calibration_candidates, calibration_max_trials : int, default 10 and 20
+        The most trials in each direction once one has lowered the loss, and a bound on all trials.
+    pa_type : {0, 1, 2}, default 1
+        pa's step: 0 just meets the margin, 1 caps that at `c`, and 2 damps it by `1 / (2 * c)`.
+    c : float, default 1
+    error_sensitive, averaging : bool, default True
+        pa: the margin is the root of the number of wrong labels, not 1; the model is the mean over all steps.
+    variance, gamma : float, default 1
+        arow: each weight's first variance; a larger `gamma` makes smaller steps.
     verbose : bool
         Print a line for each iteration.
     model_filename : path
-        `fit` writes a CRFsuite model file here. Before `fit`, the estimator predicts from that file.
+        `fit` writes a CRFsuite model file here. Before `fit`, the estimator predicts from that file, but
+        `warm_start` does not start from it.
     keep_tempfiles : bool
         Leave the temporary file that reading `modelfile.name` writes.
     trainer_cls : subclass of crfcore.compat.pycrfsuite.Trainer
-        Called with `algorithm`, `params` and `verbose`. Its hooks see the training log.
+        Called with `algorithm`, `params` and `verbose`. Its hooks see the training log. One that overrides
+        `append` or `train` is driven through them, and so takes only what sklearn-crfsuite does.
     template : Template
         Turns tokens or column rows into attributes.
     edge_features : list of str
@@ -66,29 +95,41 @@ class CRF(KnowingLabeller[CRFModel], CRFsuiteFileLabeller):
         Start `fit` from the present weights. The data may have new features and labels.
     early_stopping : bool or int
         Stop when the development score has not risen for 20 iterations, or for this many, and keep the best
-        weights. The score is entity F1 if the labels are tags of a scheme, and token accuracy otherwise.
+        weights. The score is entity F1 if every token has a tag of a scheme, and token accuracy otherwise.
     scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES", "BIEO", "IOE", "IOE1", "none"}
         Predict only sequences that are well formed in it. None takes the one that the training labels follow,
         if the features are the built-in ones.
     tokens : {"characters", "words", "whitespace"}
-        How raw text is split. None learns that from the training tokens.
+        How raw text is split. None learns that from the training tokens. "characters" also splits training
+        words and their tags. A fitted model can change between the other two.
     phrases : mapping or path
-        Texts that `tag` and `segment` always give back whole, with their types.
+        Texts that `tag` and `segment` always give back whole, with their types. They are compiled at first
+        use, so call `set_params` again after editing the file or an entry.
     lexicon : path, mapping from entry to type, set, or a list of several
         Dictionaries of names or words. Like `clusters` and `vectors`, they are saved with the model.
     clusters : path, or mapping from word to cluster
+        A word that is not listed counts as its lower case. Bit strings also give their prefixes.
     vectors : path, or mapping from token to vector
+        The model keeps those of its training tokens and the first 200,000 others: put frequent words first.
     vectors_encoding : str
     encoder : str or path
         A Hugging Face model's name or folder. It stays frozen, and the model file pins it by checksum.
     encoder_layer : int
-        The one layer to read, where 0 is the embeddings. None averages the middle and upper layers.
+        The one layer to read, where 0 is the embeddings. Later ones do not run, so a low one is quicker.
+        None averages the middle and upper layers.
     device : str or torch.device
         Where the encoder runs.
     n_jobs : int
-        Threads. None uses every core that the process may; the model does not depend on it.
-    random_state : int
+        Threads. None uses the cores that the process may, at most `OMP_NUM_THREADS`; -1 all cores, and -2 all
+        but one. The model does not depend on it.
+    random_state : int, NumPy generator or None
         Seeds the default recipe and the online trainers.
+
+    Examples
+    --------
+    >>> crf = CRF().fit([["Ann", "sings"], ["ask", "Bo"]], [["B-PER", "O"], ["O", "B-PER"]])
+    >>> crf.predict_single(["ask", "Ann"])
+    ['O', 'B-PER']
     """
 
     _unsaved = CRFsuiteFileLabeller._unsaved | UNSAVED | {"model_filename", "keep_tempfiles", "trainer_cls"}
@@ -200,6 +241,10 @@ class CRF(KnowingLabeller[CRFModel], CRFsuiteFileLabeller):
 
         In y, None leaves a token unlabelled and a set narrows it to those labels. The development set is
         scored after each iteration, and `callback` is then called with that iteration's log entry.
+
+        `sample_weight` has a number of at least 0 for each sequence. A weight of 2 is the sequence twice, and
+        the penalties are not scaled. In the default recipe only the ratios count, and only nearly so.
+        X and y may be generators: they are read once, and feature dicts are not kept.
         """
         dev = holdout(X_dev, y_dev, self.early_stopping, PATIENCE, self.tokens)
         recipe = self._recipe()
@@ -256,11 +301,17 @@ class CRF(KnowingLabeller[CRFModel], CRFsuiteFileLabeller):
         return self._adopt(with_vector_products(model), narrator.log, self._path)
 
     def explain(self, xseq: Any, top: int | None = 10, *, allowed: Allowed = None) -> list[Explanation]:
-        """For each token of the best labelling, the `top` features that moved its label's score most."""
+        """For each token of the best labelling, the `top` features that moved its label's score most.
+
+        Each `Explanation` has the `label`, its `score`, and `contributions`: (name, weight times value) pairs
+        that add up to it. Beside attributes, the names are "(after LABEL)", "(added entry)" and, for all
+        beyond `top`, "(other features)". With `allowed`, it explains labels that the model did not choose.
+        """
         return explain(self._fitted(), xseq, top, allowed)
 
     @property
     def objective_(self) -> float | None:
+        """The training loss at the weights that were kept. A CRFsuite file has none."""
         return None if self._log is None else self._log.objective
 
     @property
@@ -271,18 +322,22 @@ class CRF(KnowingLabeller[CRFModel], CRFsuiteFileLabeller):
 
     @property
     def num_attributes_(self) -> int | None:
+        """The number of attributes that the model knows."""
         model = self._current()
         return None if model is None else len(model.extractor.names)
 
     @property
     def state_features_(self) -> dict[tuple[str, Label], float] | None:
-        """Weights by (attribute, label)."""
+        """Weights other than 0, by (attribute, label).
+
+        Where the default recipe gives a tag several states, these are their means; `explain` is exact.
+        """
         model = self._current()
         return None if model is None else model.state_features
 
     @property
     def transition_features_(self) -> dict[tuple[Label, Label], float] | None:
-        """Weights by (from, to)."""
+        """Weights by (from, to); means over states, as in `state_features_`."""
         model = self._current()
         return None if model is None else model.transition_features
 

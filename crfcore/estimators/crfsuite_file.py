@@ -90,7 +90,7 @@ class CRFsuiteFileLabeller(SequenceLabeller[CRFModel]):
 
     @property
     def modelfile(self) -> ModelFile:
-        """Its `name` is the path of a CRFsuite file that holds the model."""
+        """Its `name` is the path of a CRFsuite file with the model: `model_filename`, or a temporary one."""
         model, file = self._current(), self._file
         if model is None:
             return ModelFile(None, self._path)

@@ -42,6 +42,7 @@ class HMM(SequenceLabeller[HMMModel]):
     """A hidden Markov model whose tokens are symbols, real numbers or counts, or rows of them.
 
     With labels it learns by counting. Without them, or with only some, it learns by Baum-Welch.
+    Symbols are strings or 64-bit integers, and columns of them are independent.
 
     Parameters
     ----------
@@ -61,7 +62,8 @@ class HMM(SequenceLabeller[HMMModel]):
     max_iterations : int, default 500
         Passes of Baum-Welch from each start.
     tol : float, default 1e-6
-        Baum-Welch has converged when a pass gains less than this for each token. 0 runs every pass.
+        Baum-Welch has converged when a pass gains less than this for each token, and no more than the pass
+        before. 0 runs every pass.
     n_init : int, default 1
         Random starts; the one that ends highest is kept.
     warm_start : bool
@@ -78,6 +80,14 @@ class HMM(SequenceLabeller[HMMModel]):
         Seeds the starts, and `sample`.
     verbose : bool
         Print a line for each pass.
+
+    Examples
+    --------
+    >>> hmm = HMM().fit([["the", "dog", "barked"], ["a", "cat", "purred"]], [["DET", "NOUN", "VERB"]] * 2)
+    >>> hmm.predict_single(["the", "cow", "mooed"])
+    ['DET', 'NOUN', 'VERB']
+    >>> hmm.to_crf().predict_single(["a", "dog"])
+    ['DET', 'NOUN']
     """
 
     def __init__(
@@ -166,6 +176,8 @@ class HMM(SequenceLabeller[HMMModel]):
 
         In y, None leaves a token unlabelled and a set narrows it to those labels. `callback` is called with
         the log entry of each pass of Baum-Welch.
+
+        A `sample_weight` of 2 counts a sequence twice.
         """
         recipe = HMMRecipe(**{field.name: getattr(self, field.name) for field in fields(HMMRecipe)})
         previous = self._model if self.warm_start else None
@@ -230,6 +242,7 @@ class HMM(SequenceLabeller[HMMModel]):
         """The CRF whose weights are this model's log-probabilities. On known symbols the two tag alike.
 
         `params` are the CRF's. `warm_start` is on, so `fit` trains it further if no probability is 0.
+        It needs one symbol a token. Its attributes are such as "U00:dog", and "U01:_B-1" for the start.
         """
         model = conversion.to_crf(self._fitted())
         shared = {"scheme": self.scheme, "n_jobs": self.n_jobs, "warm_start": True}

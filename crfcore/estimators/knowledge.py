@@ -33,10 +33,11 @@ class KnowingLabeller(SequenceLabeller[M]):
     verbose: bool
 
     def add_entries(self, entries: Dictionary | Iterable[str]) -> Self:
-        """Teach the fitted model new names, without training. They are saved with it.
+        """Teach the fitted model new names, without training. They are saved with it, until the next `fit`.
 
-        `entries` is a mapping from entry to type, a set of entries, or the path of a dictionary. A type is
-        one of the model's entity types, or one that its `lexicon` has.
+        `entries` is a mapping from entry to type, a set of entries, or the path of a dictionary. One of the
+        model's entity types raises the odds of such an entity, most for a long entry, and no type does so for
+        whichever fits best. An entry with a type of the model's `lexicon` joins that dictionary.
         """
         self._model = with_entries(self._fitted(), resources.entries_of(entries))
         return self

@@ -51,6 +51,7 @@ class Template:
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str], encoding: str = "utf-8") -> Self:
+        """The template in a file, such as one written for CRF++."""
         try:
             return cls(Path(path).read_text(encoding), source=os.fspath(path))
         except UnicodeDecodeError as error:

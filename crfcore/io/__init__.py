@@ -1,6 +1,9 @@
 """Corpus files. Each reader returns ``(X, y)`` as plain lists and raises ``ValueError`` on a bad file.
 
 A path that ends in ``.gz`` is gzipped, and ``"-"`` is standard input or output.
+
+`**dialect` takes the parts of a dialect, such as `encoding` and `label_column`; the others are proposed from
+the file. A writer changes its file only when all is written, and refuses what its format cannot hold.
 """
 
 from typing import TYPE_CHECKING

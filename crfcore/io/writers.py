@@ -63,7 +63,8 @@ def write_conllu(
 def write_csv(path: StrPath, X: Iterable[Any], y: Iterable[Any], *, encoding: str = "utf-8-sig") -> None:
     """Write the columns ``sentence_id``, ``token``, any features and ``label``.
 
-    The default encoding is UTF-8 with the byte-order mark that Excel needs.
+    The default encoding is UTF-8 with the byte-order mark that Excel needs. A cell that a spreadsheet would
+    run, such as ``=A1``, gets a ``'`` in front. `read_csv` takes both off.
     """
 
     def pieces() -> Iterator[str]:

@@ -1,15 +1,24 @@
-"""Viterbi, n-best and forward-backward on NumPy scores.
+"""Viterbi, n-best and forward-backward on NumPy scores, in float64, on one thread and without the GIL.
 
-A path y scores start[y[0]] + sum of emissions[t, y[t]] + sum of transitions[y[t - 1], y[t]] + end[y[-1]].
+A path y scores `start[y[0]] + sum(emissions[t, y[t]]) + sum(transitions[y[t - 1], y[t]]) + end[y[-1]]`.
 Every function takes:
 
 emissions : (T, L) array
-transitions : (L, L) array indexed (from, to), or (T - 1, L, L) with a matrix for each step
-start, end : (L,) arrays, optional
-lengths : optional. Then `emissions` holds several sequences end to end, per-step `transitions` holds their
-    steps end to end, and each result has an entry for each sequence.
+    Pass a padded batch as `padded[mask]`, with `lengths`.
+transitions : (L, L) or (T - 1, L, L) array
+    Indexed (from, to): one matrix, or one for each step.
+start, end : (L,) arrays
+    Optional.
+lengths : (N,) array
+    Optional. Then `emissions`, per-step `transitions`, paths and marginals hold N sequences end to end, and
+    scores have an entry for each. The marginals of a single matrix are summed over them.
 
-A score of -inf forbids a label or a step. NaN and +inf are errors.
+A score of -inf forbids a label or a step. Where no path is left, all but `log_partition` raise ValueError.
+NaN and +inf are errors. Long sequences and large scores need no care.
+
+>>> path, score = viterbi([[1, 0], [0, 1], [0, 2]], [[0.5, -0.5], [-np.inf, 0.5]])
+>>> path.tolist(), float(score)
+([0, 1, 1], 4.0)
 """
 
 from itertools import pairwise

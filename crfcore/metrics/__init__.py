@@ -1,4 +1,16 @@
-"""Scores of predicted label sequences against gold ones, by token, by sequence and by entity."""
+"""Scores of predicted label sequences against gold ones, by token, by sequence and by entity.
+
+`y_true` and `y_pred` are lists of label lists, or what `predict` returns, and `sample_weight` has a weight
+for each sequence. Unequal lengths are a ValueError, and a score with nothing to divide by is 0. An entity is
+right if the gold has one with its bounds and type. Only the functions that forward to scikit-learn import
+it; they take its keywords, and also a weight for each token.
+
+>>> gold, predicted = [["B-PER", "I-PER", "O", "B-LOC"]], [["I-PER", "I-PER", "O", "B-LOC"]]
+>>> entity_f1_score(gold, predicted), entity_recall_score(gold, predicted, scheme="BIO")
+(1.0, 0.5)
+>>> entity_report(gold, predicted, output_dict=True)["LOC"]
+{'precision': 1.0, 'recall': 1.0, 'f1-score': 1.0, 'support': 1}
+"""
 
 from crfcore.metrics.entities import (
     entity_f1_score,

@@ -21,7 +21,21 @@ class LabelScore(NamedTuple):
 
 @dataclass
 class TrainingLog:
-    """`iterations` has a dict for each pass, with `num`, `loss`, `time` and what the trainer adds."""
+    """The record of a training run.
+
+    `iterations` has a dict for each pass, with `num`, `time`, `loss` and what the trainer adds:
+
+    - lbfgs, whose loss is the objective: `feature_norm`, `error_norm` (of the gradient), `active_features`,
+      `linesearch_trials` and `linesearch_step`;
+    - the other trainers, whose loss is the sum met during the pass: `feature_norm` for CRFsuite's, and
+      `learning_rate` for l2sgd and the default recipe;
+    - a development set: `scores` by label, `avg_precision`, `avg_recall`, `avg_f1`, `item_accuracy` and
+      `instance_accuracy` (fractions, each with a `_float` twin), and for tags `entity_f1`.
+
+    `stop_reason` is the parameter whose rule was met, "precision" at the optimum as nearly as float64 can
+    tell, or "line_search", with a warning, short of it. `best_iteration` is the one that early stopping kept,
+    and `n_partial_tokens` counts the tokens with no single label.
+    """
 
     iterations: list[Entry] = field(default_factory=list)
     stop_reason: str | None = None
@@ -36,10 +50,12 @@ class TrainingLog:
 
     @property
     def last_iteration(self) -> Entry | None:
+        """The last of `iterations`, or None."""
         return self.iterations[-1] if self.iterations else None
 
     @property
     def losses(self) -> list[float]:
+        """The loss of each iteration."""
         return [iteration["loss"] for iteration in self.iterations]
 
     def to_json(self) -> Values:

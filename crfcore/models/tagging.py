@@ -27,7 +27,11 @@ BLOCK = 1 << 20  # characters that are split at a time, unless one text has more
 
 
 class Entity(NamedTuple):
-    """`start` and `end` count the code points of the text as it was given, and `text` is text[start:end]."""
+    """A labelled piece of raw text.
+
+    `start` and `end` count the code points of the text as it was given, and `text` is `text[start:end]`.
+    `probability` is the total over all labellings that hold exactly these bounds and this `label`.
+    """
 
     start: int
     end: int

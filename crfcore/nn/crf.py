@@ -19,6 +19,13 @@ class CRF(torch.nn.Module):
 
     With `labels`, the name of each tag, and a `scheme` such as "BIO", predictions are well formed. As with
     `constrain`, the likelihood is not affected.
+
+    The parameters are `start_transitions`, `end_transitions` and `transitions` (from, to). Constraints are not
+    in the `state_dict`. A padding tag belongs to no scheme: name it "O" in `labels`. Masked emissions and tags
+    may hold anything. Unmasked NaN or +inf makes the likelihood NaN, and a prediction raise ValueError.
+
+    Results are float64 if the emissions or the parameters are, and otherwise float32. Paths are ranked in
+    float64, which is also used throughout beside finite scores beyond 1,024, such as a fill of -1e9.
     """
 
     def __init__(
@@ -53,6 +60,7 @@ class CRF(torch.nn.Module):
             self.constrain(transitions=grammar.transitions, start=grammar.start, end=grammar.end)
 
     def reset_parameters(self) -> None:
+        """Draw the parameters afresh, uniformly from -0.1 to 0.1."""
         for parameter in (self.start_transitions, self.end_transitions, self.transitions):
             torch.nn.init.uniform_(parameter, -0.1, 0.1)
 

@@ -19,7 +19,12 @@ _PLACES_SHOWN = 3
 
 
 def detect(sequences: Iterable[Sequence[Any]]) -> str | None:
-    """The scheme with the fewest violations in these label sequences, or ``None`` for plain labels."""
+    """The scheme with the fewest violations in these label sequences, or ``None`` for plain labels.
+
+    Labels are plain if any is not a tag, if typed and untyped tags are mixed, or if all are ``O``. Bare
+    letters are tags only if they fit one scheme and are I and O, or hold B with one of I, E, L and O. They,
+    and tags not spelt as ``B-PER``, are plain again if over a quarter of their entities would be ill-formed.
+    """
     return next(iter(best_fitting(sequences)), None)
 
 

@@ -249,9 +249,11 @@ class BaseHMM(BaseEstimator):
         return sum(totals), np.concatenate(paths, dtype=np.int64)
 
     def predict(self, X: ArrayLike, lengths: ArrayLike | None = None) -> Ints:
+        """The states that `decode` gives."""
         return self.decode(X, lengths)[1]
 
     def predict_proba(self, X: ArrayLike, lengths: ArrayLike | None = None) -> Floats:
+        """Each state's probability at each token."""
         return self.score_samples(X, lengths)[1]
 
     def sample(
@@ -269,13 +271,16 @@ class BaseHMM(BaseEstimator):
         return tokens.astype(np.result_type(tokens, np.int64), copy=False), states.astype(np.int64)
 
     def aic(self, X: ArrayLike, lengths: ArrayLike | None = None) -> float:
+        """Akaike's information criterion. Lower is better."""
         return 2 * sum(self._get_n_fit_scalars_per_param().values()) - 2 * self.score(X, lengths)
 
     def bic(self, X: ArrayLike, lengths: ArrayLike | None = None) -> float:
+        """The Bayesian information criterion. Lower is better."""
         n_free = sum(self._get_n_fit_scalars_per_param().values())
         return n_free * np.log(np.shape(X)[0]) - 2 * self.score(X, lengths)
 
     def get_stationary_distribution(self) -> Floats:
+        """The share of time that the chain spends in each state, in the long run."""
         check_is_fitted(self, "transmat_")
         values, vectors = np.linalg.eig(np.transpose(self.transmat_))
         vector = vectors[:, values.real.argmax()].real

@@ -1,4 +1,8 @@
-"""Stands in for python-crfsuite: `from crfcore.compat import pycrfsuite`."""
+"""Stands in for python-crfsuite: `from crfcore.compat import pycrfsuite`.
+
+It does not import scikit-learn. `CRFSUITE_VERSION` is the release that it follows, and `_logparser` and
+`_dumpparser` are there too. Taggers and item sequences can be pickled, a tagger without its current sequence.
+"""
 
 from crfcore._crfsuite.items import ItemSequence
 from crfcore._crfsuite.pickles import open_old_pickles

@@ -69,17 +69,21 @@ class BaseTrainer:
         return [TRAINER_NAMES[name] for name in settings.DEFAULTS[self._algorithm]]
 
     def get(self, name: str) -> Any:
+        """The value of a parameter."""
         own = self._own_name(name)
         return self._given.get(own, settings.DEFAULTS[self._algorithm][own])
 
     def set(self, name: str, value: Any) -> None:
+        """Change a parameter."""
         own = self._own_name(name)
         self._given[own] = settings.check_value(self._algorithm, own, value)
 
     def get_params(self) -> dict[str, Any]:
+        """All the parameters of the selected algorithm."""
         return {name: self.get(name) for name in self.params()}
 
     def set_params(self, params: Mapping[str, Any]) -> None:
+        """Change several parameters."""
         for name, value in params.items():
             self.set(name, value)
 
@@ -145,25 +149,33 @@ class Trainer(BaseTrainer):
             getattr(self, f"on_{event}")(log.last_log, *more.get(event, ()))
 
     def on_start(self, log: str) -> None:
+        """Training begins."""
         print(log, end="")
 
     def on_featgen_progress(self, log: str, percent: int) -> None:
+        """More features have been made."""
         print(log, end="")
 
     def on_featgen_end(self, log: str) -> None:
+        """All features have been made."""
         print(log, end="")
 
     def on_prepared(self, log: str) -> None:
+        """The algorithm is about to start."""
         print(log, end="")
 
     def on_prepare_error(self, log: str) -> None:
+        """The algorithm could not start."""
         print(log, end="")
 
     def on_iteration(self, log: str, info: Entry) -> None:
+        """An iteration has ended, with the figures `info`."""
         print(log, end="")
 
     def on_optimization_end(self, log: str) -> None:
+        """The last iteration has ended."""
         print(log, end="")
 
     def on_end(self, log: str) -> None:
+        """The model has been stored."""
         print(log, end="")
