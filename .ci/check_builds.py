@@ -1,4 +1,4 @@
-"""Checks that cibuildwheel selects the wheels that docs/platforms.md lists, and no others."""
+"""Checks that cibuildwheel selects the wheels that docs/limits.md lists, and no others."""
 
 import subprocess
 import sys

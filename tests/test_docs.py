@@ -1,6 +1,12 @@
-"""Runs each page of the manual: its ```python blocks, and the `crfcore` commands of its ```sh blocks."""
+"""Runs each page of the manual: its ```python blocks, and the `crfcore` commands of its ```sh blocks.
 
+Also checks that the reference has every public name, and runs the examples in their docstrings.
+"""
+
+import doctest
+import inspect
 import os
+import pkgutil
 import re
 import shutil
 import subprocess
@@ -11,6 +17,8 @@ from pathlib import Path
 
 import pytest
 
+import crfcore
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -19,7 +27,7 @@ FENCE = re.compile(r"^( *)```(\w*)\n(.*?)^\1```$", re.MULTILINE | re.DOTALL)
 SHELL_LINE = re.compile(r"(?:.*\\\n)*.*\n")  # with its continuation lines
 RUNS_CRFCORE = re.compile(r"(?:^|[|&;])\s*(?:\w+=\S*\s+)*(?:python -m )?crfcore\s")
 OPTIONAL = {
-    *("torch", "matplotlib", "dask", "distributed", "pandas", "transformers"),
+    *("torch", "matplotlib", "dask", "distributed", "pandas", "transformers", "spacy"),
     *("sklearn_crfsuite", "pycrfsuite", "hmmlearn", "torchcrf", "seqeval"),
 }
 
@@ -98,3 +106,72 @@ def test_blocks_run_in_order_until_one_fails_and_the_error_names_its_line(tmp_pa
     result = run(page, tmp_path)
     assert result.stdout.startswith("crfcore ") and "too far" not in result.stdout
     assert result.returncode == 1 and 'page.md", line 20' in result.stderr
+
+
+REFERENCE = re.findall(
+    r"^\.\. auto\w+:: (\S+)$", (ROOT / "docs" / "reference.md").read_text(encoding="utf-8"), re.MULTILINE
+)
+every_entry = pytest.mark.parametrize("entry", REFERENCE)
+
+
+def resolved(entry):
+    try:
+        return pkgutil.resolve_name(entry)
+    except ImportError as error:
+        missing = (error.name or getattr(error.__cause__, "name", None) or "").partition(".")[0]
+        if missing in OPTIONAL and not find_spec(missing):
+            pytest.skip(f"needs {missing}")
+        raise
+
+
+def described(entry):
+    """The names and objects that an entry of the reference shows: it, its public names, and their methods."""
+    top = resolved(entry)
+    named = [(entry, top)]
+    if inspect.ismodule(top):
+        named += [(name, getattr(top, name)) for name in top.__all__]
+    for name, value in named:
+        yield name, value
+        for base in getattr(value, "__mro__", ()):
+            if base.__module__.startswith("crfcore"):
+                for key, member in vars(base).items():
+                    code = getattr(member, "fget", None) or getattr(member, "__func__", member)
+                    if not key.startswith("_") and inspect.isfunction(code):
+                        yield f"{name}.{key}", getattr(value, key)
+
+
+def test_the_reference_has_every_public_name():
+    stand_ins = ["compat.pycrfsuite", "compat.hmmlearn.hmm"]
+    assert len(list(pkgutil.iter_modules(crfcore.compat.__path__))) == len(stand_ins)
+    public = {*crfcore.__all__, *crfcore._HOMES, *crfcore._SUBMODULES, *stand_ins} - {"compat"}
+    assert {f"crfcore.{name}" for name in public} <= set(REFERENCE)
+
+
+@every_entry
+def test_public_names_have_docstrings(entry):
+    """A value, which can have none of its own, is named in its module's."""
+
+    def is_described(name, value):
+        if inspect.isclass(value) or inspect.ismodule(value):
+            return value.__doc__ and not value.__doc__.startswith(f"{value.__name__}(")  # a named tuple's
+        if inspect.isroutine(value) or isinstance(value, property):
+            return inspect.getdoc(value)
+        return f"`{name}`" in resolved(entry).__doc__
+
+    assert [name for name, value in described(entry) if not is_described(name, value)] == []
+
+
+@every_entry
+def test_examples_in_docstrings_run(entry, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MPLBACKEND", "agg")
+    for name, value in described(entry):
+        if ">>>" in (value.__doc__ or ""):
+            names = dict(vars(inspect.getmodule(value) or crfcore))
+            example = doctest.DocTestParser().get_doctest(value.__doc__, names, name, None, 0)
+            assert not doctest.DocTestRunner().run(example).failed
+
+
+def test_the_readme_leads_to_every_page():
+    manual = PAGES[0].read_text(encoding="utf-8").partition("## Manual")[2]
+    assert [page.name for page in PAGES[1:] if f"](docs/{page.name})" not in manual] == []

@@ -40,7 +40,7 @@ jobs:
           UV_RESOLUTION: ${{ matrix.resolution }}
       - run: python -m pytest -n 2 --dist loadfile
 
-  # The linters, the comparisons with the peers, and the checks of the sdist and the wheel.
+  # The linters, the comparisons with the peers, the site, and the checks of the sdist and the wheel.
   everything:
     runs-on: ubuntu-24.04
     steps:
@@ -60,6 +60,7 @@ jobs:
       - run: bash .ci/run lint package workflows
       # Not through .ci/run, where a skip is a failure: the corpora are not here.
       - run: .ci/venv/bin/pip install -e .
+      - run: bash .ci/run docs
       - run: .ci/venv/bin/python -m pytest -n 2 --dist loadfile
       - run: .ci/venv/bin/python -m pytest -n 2 --dist loadfile
         env:

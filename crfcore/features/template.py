@@ -80,11 +80,13 @@ class Template:
         return any(self.text == builtin.template_text(n_columns, characters=c) for c in (False, True))
 
     def suited_to(self, *, characters: bool) -> "Template":
+        """This template or, if it is `default` with `characters=None`, the one for such tokens."""
         if self.default_columns is None:
             return self
         return self.default(self.default_columns, characters=characters)
 
     def check_columns(self, n_columns: int) -> None:
+        """Raise ValueError if a line reads a column that rows of this width lack."""
         for line in self.lines:
             for macro in line.macros:
                 if macro.column >= n_columns:

@@ -70,6 +70,7 @@ class TrainingLog:
 
     @classmethod
     def from_json(cls, saved: Values) -> Self:
+        """The log that `to_json` described."""
         log = cls(**saved)
         log.iterations = [dict(entry) for entry in log.iterations]
         return log

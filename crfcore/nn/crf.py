@@ -20,9 +20,9 @@ class CRF(torch.nn.Module):
     With `labels`, the name of each tag, and a `scheme` such as "BIO", predictions are well formed. As with
     `constrain`, the likelihood is not affected.
 
-    The parameters are `start_transitions`, `end_transitions` and `transitions` (from, to). Constraints are not
-    in the `state_dict`. A padding tag belongs to no scheme: name it "O" in `labels`. Masked emissions and tags
-    may hold anything. Unmasked NaN or +inf makes the likelihood NaN, and a prediction raise ValueError.
+    The parameters are `start_transitions`, `end_transitions` and `transitions` (from, to). Constraints are
+    not in the `state_dict`. A padding tag belongs to no scheme: name it "O" in `labels`. Masked positions may
+    hold anything. Unmasked NaN or +inf makes the likelihood NaN, and a prediction raise ValueError.
 
     Results are float64 if the emissions or the parameters are, and otherwise float32. Paths are ranked in
     float64, which is also used throughout beside finite scores beyond 1,024, such as a fill of -1e9.
