@@ -76,7 +76,7 @@ class Predictor(ABC):
         those that overlap under a threshold, the likelier stays. A NUL or a lone surrogate is a ValueError.
         """
         if isinstance(text, str):
-            return self._for_text().tag([text], threshold, probabilities, self.n_jobs)[0]
+            return self._for_text().tag_single(text, threshold, probabilities, self.n_jobs)
         return self._for_text().tag(text, threshold, probabilities, self.n_jobs)
 
     @overload

@@ -7,6 +7,7 @@ from libc.stdint cimport int32_t, int64_t, uint16_t
 from libc.stdlib cimport free, malloc, qsort, realloc
 from libc.string cimport memcpy, memset
 
+from crfcore._kernels.row_sums cimport RowSums, RowTerm, TokenSpans, row_sums_in, token_spans_in
 from crfcore._kernels.simd cimport *
 
 import numpy as np
@@ -19,7 +20,6 @@ include "transitions.pyx"
 include "groups.pyx"
 include "viterbi.pyx"
 include "sentence.pyx"
-include "grid.pyx"
 include "nbest.pyx"
 include "log_space.pyx"
 include "forward_backward.pyx"
@@ -27,6 +27,7 @@ include "few_labels.pyx"
 include "abreast.pyx"
 include "sparse_forward_backward.pyx"
 include "spans.pyx"
+include "row_sums.pyx"
 include "cholesky.pyx"
 include "quasi_newton.pyx"
 include "online.pyx"

@@ -32,8 +32,6 @@ cdef class WeightTable:
 
     Attribute a has weights[offsets[a]:offsets[a + 1]] for the same slice of labels. One with many labels gets
     a slot for every column of a padded row, which adds up as vectors; its spare slots have label -1.
-
-    With `spans`, attribute a scores spans[a] tokens in a row, and its labels count cells from the first.
     """
 
     cdef Arena arena
@@ -44,17 +42,17 @@ cdef class WeightTable:
 
     def __init__(
         self, const int64_t[::1] offsets, const int32_t[::1] labels, const double[::1] weights,
-        Py_ssize_t width, const int32_t[::1] spans=None,
+        Py_ssize_t width,
     ):
-        cdef Py_ssize_t a, k, slot, size, span, n_attributes = offsets.shape[0] - 1, many = 1 + width // 8
+        cdef Py_ssize_t a, k, slot, size, n_attributes = offsets.shape[0] - 1, many = 1 + width // 8
         self.arena = Arena()
         self.width = width
         self.offsets = <int64_t*>self.arena.take((n_attributes + 1) * sizeof(int64_t))
         self.offsets[0] = 0
         for a in range(n_attributes):
-            size, span = offsets[a + 1] - offsets[a], 1 if spans is None else spans[a]
-            if size > span * many or size >= width:
-                size = span * width
+            size = offsets[a + 1] - offsets[a]
+            if size > many or size >= width:
+                size = width
             self.offsets[a + 1] = self.offsets[a] + size
         self.n_slots = self.offsets[n_attributes]
         self.labels = <int32_t*>self.arena.take(self.n_slots * sizeof(int32_t))
@@ -128,27 +126,3 @@ cdef class WeightTable:
             memset(&out[0, 0], 0, n * self.width * sizeof(real))
             self.add_scores(&rows, 0, n, &out[0, 0])
         return scores
-
-    def score_spans(self, const int64_t[::1] sequences, Py_ssize_t lead, const int32_t[:, ::1] ids):
-        """`score` for a table with spans of at most `lead` + 1, and the same number of ids in each row.
-
-        Each sequence has `lead` rows of ids before its first token. What spills over its ends is dropped.
-        """
-        cdef Py_ssize_t s, n = sequences[sequences.shape[0] - 1], width = self.width, margin = lead * width
-        cdef Arena arena = Arena()
-        cdef real* saved = arena.reals(margin)
-        cdef real* before
-        cdef int64_t* offsets = <int64_t*>arena.take((ids.shape[0] + 1) * sizeof(int64_t))
-        cdef SparseRows rows = SparseRows(offsets, &ids[0, 0], NULL, ids.shape[0] * ids.shape[1])
-        scores = empty(n + 2 * lead, width)
-        cdef real[:, ::1] out = scores
-        with nogil:
-            for s in range(ids.shape[0] + 1):
-                offsets[s] = s * ids.shape[1]
-            for s in range(sequences.shape[0] - 1):
-                before = &out[sequences[s], 0]
-                memcpy(saved, before, margin * sizeof(real))
-                memset(before, 0, ((sequences[s + 1] - sequences[s]) * width + 2 * margin) * sizeof(real))
-                self.add_scores(&rows, sequences[s] + s * lead, sequences[s + 1] + (s + 1) * lead, before)
-                memcpy(before, saved, margin * sizeof(real))
-        return scores[lead:lead + n]

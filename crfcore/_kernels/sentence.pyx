@@ -22,11 +22,12 @@ def label_sentence(
     cdef int32_t* path = <int32_t*>(delta + n * width)
     cdef Lattice lattice = Lattice(emissions, NULL, transitions.n_labels, width)
     cdef Group group
+    cdef double score
     group.size = group.n_tokens = 0
     add_to_group(&group, bounds, 0)
     fill_row(emissions, 0, n * width)
     table.add_scores(&rows, 0, n, emissions)
-    best_scores(&lattice, transitions, &group, delta)
-    if not fabs(best_path(&lattice, transitions, 0, n, delta, path)) < INFINITY:
+    group_paths(&lattice, transitions, &group, bounds, delta, path, &score)
+    if not fabs(score) < INFINITY:
         return None
     return [labels[path[t]] for t in range(n)]

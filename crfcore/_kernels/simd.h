@@ -37,8 +37,7 @@ typedef BY_PRECISION(__m256, __m256d) vec;
 #define v_fma OP(fmadd)
 #define v_keep(y, x, limit) OP(and)(y, OP(cmp)(x, limit, _CMP_GT_OQ))
 #define v_reaching(x, limit) OP(movemask)(OP(cmp)(x, limit, _CMP_GE_OQ))
-#define v_from_int16(p) BY_PRECISION(_mm256_cvtepi32_ps(_mm256_cvtepi16_epi32(_mm_loadu_si128((const __m128i *)(p)))), \
-                                     _mm256_cvtepi32_pd(_mm_cvtepi16_epi32(_mm_loadl_epi64((const __m128i *)(p)))))
+#define v_load_floats(p) BY_PRECISION(_mm256_loadu_ps(p), _mm256_cvtps_pd(_mm_loadu_ps(p)))
 #define v_to_exponent(x) BY_PRECISION(_mm256_castsi256_ps(_mm256_slli_epi32(_mm256_castps_si256(x), 23)), \
                                       _mm256_castsi256_pd(_mm256_slli_epi64(_mm256_castpd_si256(x), 52)))
 #else
@@ -48,15 +47,10 @@ typedef BY_PRECISION(__m128, __m128d) vec;
 #define v_fma(a, b, c) v_add(v_mul(a, b), c)
 #define v_keep(y, x, limit) OP(and)(y, OP(cmpgt)(x, limit))
 #define v_reaching(x, limit) OP(movemask)(OP(cmpge)(x, limit))
-#define v_from_int16(p) \
-    OP(cvtepi32)(_mm_srai_epi32(_mm_unpacklo_epi16(_mm_setzero_si128(), _mm_loadl_epi64((const __m128i *)(p))), 16))
+#define v_load_floats(p) BY_PRECISION(_mm_loadu_ps(p), _mm_cvtps_pd(_mm_loadu_ps(p)))
 #define v_to_exponent(x) BY_PRECISION(_mm_castsi128_ps(_mm_slli_epi32(_mm_castps_si128(x), 23)), \
                                       _mm_castsi128_pd(_mm_slli_epi64(_mm_castpd_si128(x), 52)))
 #endif
-typedef __m128i shorts;
-#define s_zero _mm_setzero_si128
-#define s_add(x, p) _mm_add_epi16(x, _mm_loadu_si128((const __m128i *)(p)))
-#define s_store(p, x) _mm_storeu_si128((__m128i *)(p), x)
 #define v_load OP(loadu)
 #define v_store OP(storeu)
 #define v_all OP(set1)
@@ -80,10 +74,6 @@ static CYTHON_INLINE real v_largest(vec x) { REDUCE(x, max); }
 #include <arm_neon.h>
 typedef BY_PRECISION(float32x4_t, float64x2_t) vec;
 #define OP(name) BY_PRECISION(name##_f32, name##_f64)
-typedef int16x8_t shorts;
-#define s_zero() vdupq_n_s16(0)
-#define s_add(x, p) vaddq_s16(x, vld1q_s16(p))
-#define s_store vst1q_s16
 #define v_load(p) OP(vld1q)(p)
 #define v_store(p, x) OP(vst1q)(p, x)
 #define v_all(x) OP(vdupq_n)(x)
@@ -95,8 +85,7 @@ typedef int16x8_t shorts;
 #define v_max(a, b) OP(vmaxq)(a, b)
 #define v_fma(a, b, c) OP(vfmaq)(c, a, b)
 #define v_keep(y, x, limit) OP(vbslq)(OP(vcgtq)(x, limit), y, v_all(0))
-#define v_from_int16(p) BY_PRECISION(vcvtq_f32_s32(vmovl_s16(vld1_s16(p))), \
-                                     vcvtq_f64_s64(vmovl_s32(vget_low_s32(vmovl_s16(vld1_s16(p))))))
+#define v_load_floats(p) BY_PRECISION(vld1q_f32(p), vcvt_f64_f32(vld1_f32(p)))
 #define v_to_exponent(x) BY_PRECISION(vreinterpretq_f32_u32(vshlq_n_u32(vreinterpretq_u32_f32(x), 23)), \
                                       vreinterpretq_f64_u64(vshlq_n_u64(vreinterpretq_u64_f64(x), 52)))
 #define v_total(x) OP(vaddvq)(x)

@@ -5,7 +5,7 @@ cdef extern from "simd.h" nogil:
     const Py_ssize_t LANES
 
     vec v_load(const real* source)
-    vec v_from_int16(const void* source)  # LANES of them; it may read 16 bytes
+    vec v_load_floats(const float* source)
     void v_store(real* target, vec x)
     vec v_all(real x)
     vec v_add(vec a, vec b)
@@ -21,12 +21,6 @@ cdef extern from "simd.h" nogil:
     void v_transpose(vec* square)  # LANES vectors, in place
     real v_total(vec x)
     real v_largest(vec x)
-
-    ctypedef struct shorts:  # eight int16
-        pass
-    shorts s_zero()
-    shorts s_add(shorts x, const void* source)
-    void s_store(void* target, shorts x)
 
     double BY_PRECISION(double for_float32, double for_float64)
     int lowest_bit(unsigned long long x)

@@ -24,6 +24,7 @@ cdef class Transitions:
     cdef real* scores  # padded with -inf
     cdef real* potentials  # exp(scores - shift)
     cdef real* transposed  # the same by (to, from)
+    cdef real* columns  # the scores by (to, from), where there is one matrix that does not change; else NULL
     cdef real* shifts  # each matrix's largest score
     cdef real smallest  # potential
     cdef real* best  # each row's largest and smallest score, where they can spare Viterbi work; else NULL
@@ -48,6 +49,12 @@ cdef class Transitions:
                     for j in range(n_labels):
                         self.scores[kind * self.size + i * self.width + j] = scores[kind, i, j]
             self.exponentiate()
+        if self.n_kinds == 1 and not changing:
+            self.columns = self.arena.reals(self.size)
+            fill_row(self.columns, -INFINITY, self.size)
+            for i in range(n_labels):
+                for j in range(n_labels):
+                    self.columns[j * self.width + i] = scores[0, i, j]
         cdef bint long_rows = n_labels >= MANY_LABELS and self.width >= PRUNED_TILE * LANES
         cdef bint worth_pruning = long_rows and self.n_kinds == 1 and not changing
         if worth_pruning and self.smallest > 0:

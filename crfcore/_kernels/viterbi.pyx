@@ -163,16 +163,53 @@ cdef void trace_back(
         path[t - 1] = best
 
 
+cdef double best_end(
+    const Lattice* lattice, Py_ssize_t length, const real* delta, int32_t* path
+) noexcept nogil:
+    # Fills in the last label of one sequence's best path, and returns its score.
+    cdef real zero = 0
+    cdef const real* last = delta + (length - 1) * lattice.width
+    path[length - 1] = best_predecessor(last, &zero, 0, lattice.n_labels)
+    return last[path[length - 1]]
+
+
 cdef double best_path(
     const Lattice* lattice, Transitions transitions, Py_ssize_t start, Py_ssize_t length, const real* delta,
     int32_t* path,
 ) noexcept nogil:
-    # Fills in one sequence's best path, and returns its score.
-    cdef real zero = 0
-    cdef const real* last = delta + (length - 1) * lattice.width
-    path[length - 1] = best_predecessor(last, &zero, 0, lattice.n_labels)
+    cdef double score = best_end(lattice, length, delta, path)
     trace_back(lattice, transitions, start, delta, length - 1, path)
-    return last[path[length - 1]]
+    return score
+
+
+cdef inline int32_t first_best(
+    const real* delta, const real* column, Py_ssize_t n_labels, int n_vectors
+) noexcept nogil:
+    # best_predecessor for a padded column of at most 64 labels, with no branch.
+    cdef Py_ssize_t j
+    cdef unsigned long long bits = 1ULL << n_labels - 1  # so that even NaN gives a label
+    cdef vec scores, top = v_add(v_load(delta), v_load(column))
+    for j in range(1, n_vectors):
+        top = v_max(top, v_add(v_load(delta + j * LANES), v_load(column + j * LANES)))
+    top = v_all(v_largest(top))
+    for j in range(n_vectors):
+        scores = v_add(v_load(delta + j * LANES), v_load(column + j * LANES))
+        bits |= <unsigned long long>v_reaching(scores, top) << j * LANES
+    return lowest_bit(bits)
+
+
+cdef inline void trace_back_together(
+    Transitions transitions, const Group* group, const real* delta, int32_t** paths, int n_vectors
+) noexcept nogil:
+    # Each step back waits for the one before, so the sequences take turns.
+    cdef Py_ssize_t t, r, width = n_vectors * LANES
+    cdef const real* row
+    cdef const real* column
+    for t in range(group.length[0] - 1, 0, -1):
+        for r in range(longer_than(group, t)):
+            row = delta + (group.row[r] + t - 1) * width
+            column = transitions.columns + paths[r][t] * width
+            paths[r][t - 1] = first_best(row, column, transitions.n_labels, n_vectors)
 
 
 cdef void group_paths(
@@ -180,18 +217,28 @@ cdef void group_paths(
     int32_t* labels, double* scores,
 ) noexcept nogil:
     # Fills in the best path of each sequence, from its offset on, and its score by its place in the group.
-    cdef Py_ssize_t r, start, length
-    cdef int32_t* path
-    if not has_few_labels(lattice):
-        best_scores(lattice, transitions, group, delta)
+    cdef Py_ssize_t r, width = lattice.width
+    cdef int32_t* paths[ROWS]
+    cdef const real* own
     for r in range(group.size):
-        start, length, path = group.start[r], group.length[r], labels + offsets[group.sequence[r]]
-        if has_few_labels(lattice):
-            scores[r] = few_viterbi(lattice, transitions, start, length, delta, path)
-        else:
-            scores[r] = best_path(
-                lattice, transitions, start, length, delta + group.row[r] * lattice.width, path
-            )
+        paths[r] = labels + offsets[group.sequence[r]]
+    if has_few_labels(lattice):
+        for r in range(group.size):
+            scores[r] = few_viterbi(lattice, transitions, group.start[r], group.length[r], delta, paths[r])
+        return
+    best_scores(lattice, transitions, group, delta)
+    for r in range(group.size):
+        scores[r] = best_end(lattice, group.length[r], delta + group.row[r] * width, paths[r])
+    if transitions.columns == NULL or width > SHORT_ROW or (group.size == 1 and lattice.n_labels < 12):
+        for r in range(group.size):
+            own = delta + group.row[r] * width
+            trace_back(lattice, transitions, group.start[r], own, group.length[r] - 1, paths[r])
+    elif width == LANES:
+        trace_back_together(transitions, group, delta, paths, 1)
+    elif width == 2 * LANES:
+        trace_back_together(transitions, group, delta, paths, 2)
+    else:
+        trace_back_together(transitions, group, delta, paths, width // LANES)
 
 
 def viterbi(

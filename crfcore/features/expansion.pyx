@@ -15,20 +15,22 @@ import numpy as np
 cdef class Expander:
     """The attribute that each line makes of each gram. It is out of date once `grams` has grown."""
 
-    cdef Grams grams
-    cdef int64_t[::1] firsts  # by pattern
-    cdef int64_t[::1] starts  # line i makes attributes[starts[i] + g] of gram g
-    cdef int32_t[::1] attributes  # -1 where there is none
-
     def __init__(self, Grams grams not None):
         firsts = grams.firsts()
         patterns = np.array([grams.lines[i].pattern for i in range(grams.n_lines)], np.int64)
         sizes = np.diff(firsts)[patterns]
         starts = np.cumsum(sizes) - sizes - firsts[patterns]
         attributes = np.full(sizes.sum(), -1, np.int32)
-        ids, lines, numbers, _ = grams.links()
-        attributes[starts[lines] + numbers] = ids
         self.grams, self.firsts, self.starts, self.attributes = grams, firsts, starts, attributes
+        cdef const int32_t[::1] ids, lines, numbers
+        cdef Py_ssize_t k
+        ids, lines, numbers = grams.links()
+        for k in range(ids.shape[0]):
+            self.attributes_of(lines[k])[numbers[k]] = ids[k]
+
+    cdef int32_t* attributes_of(self, Py_ssize_t line) noexcept nogil:
+        # By the gram's number within the line's pattern.
+        return &self.attributes[self.starts[line] + self.firsts[self.grams.lines[line].pattern]] + 1
 
     def name_new_attributes(
         self, const int32_t[:, ::1] found, const int64_t[::1] offsets, StringTable names not None,

@@ -1,7 +1,6 @@
 cimport cython
 from libc.stdint cimport int32_t
 
-from crfcore.features.columns cimport Columns
 from crfcore.features.patterns cimport Pattern
 from crfcore.features.strings cimport StringTable
 
@@ -18,12 +17,11 @@ cdef class Grams:
     cdef list literals  # owns the bytes that the structs point into
     cdef Line* lines
     cdef Pattern* patterns
-    cdef Py_ssize_t n_lines, n_readings
+    cdef Py_ssize_t n_lines
     cdef readonly Py_ssize_t n_patterns, lead
-    cdef Py_ssize_t reach  # the farthest row that a line reads
+    cdef readonly list macros  # of each pattern
+    cdef readonly list places  # (pattern, shift) of each line
     cdef object known  # for each name that a line can give: its id, the line, and the gram in its pattern
 
-    cdef int add_pattern(self, tuple macros, Py_ssize_t shift, dict readings) except -1
-    cdef Py_ssize_t n_rows(self, Columns columns) noexcept
-    cdef int fill(self, int32_t* grams, Columns columns, bint grow) except -1
+    cdef int add_pattern(self, tuple macros, Py_ssize_t shift) except -1
     cdef object learn(self, StringTable names, list prefixes)

@@ -12,8 +12,7 @@ from libc.stdlib cimport calloc, free
 from crfcore.features.buffer cimport Buffer, put_bytes, put_int64
 from crfcore.features.columns cimport Columns
 from crfcore.features.macros cimport CLASS, LENGTH, LOWER, PREFIX, SHAPE, SUFFIX, VERBATIM, Macro
-from crfcore.features.patterns cimport MOST_PARTS, Pattern, PatternSearch
-from crfcore.features.short_grams cimport index_short_grams
+from crfcore.features.patterns cimport Pattern, PatternSearch
 from crfcore.features.strings cimport Keys, StringTable, find_all, release, string_at
 
 from collections import Counter
@@ -45,13 +44,15 @@ cdef class Grams:
         self.literals, self.n_lines = [], len(lines)
         self.lines = <Line*>allocate(len(lines), sizeof(Line))
         self.patterns = <Pattern*>allocate(len(lines), sizeof(Pattern))
-        numbers, readings = {}, {}
+        self.macros, self.places = [], []
+        numbers = {}
         for i, line in enumerate(lines):
             shift = line.macros[0].row if line.macros else 0
             macros = tuple([macro._replace(row=macro.row - shift) for macro in line.macros])
             if macros not in numbers:
                 numbers[macros] = self.n_patterns
-                self.add_pattern(macros, shift, readings)
+                self.add_pattern(macros, shift)
+            self.places.append((numbers[macros], shift))
             prefix = line.prefix.encode()
             self.literals.append(prefix)
             self.lines[i] = Line(prefix, len(prefix), numbers[macros], -shift)
@@ -59,39 +60,29 @@ cdef class Grams:
             pattern.least_shift = min(pattern.least_shift, shift)
             pattern.most_shift = max(pattern.most_shift, shift)
             self.lead = max(self.lead, pattern.most_shift - pattern.least_shift)
-            for macro in line.macros:
-                self.reach = max(self.reach, abs(macro.row))
-        self.n_readings = len(readings)
         for i in range(self.n_lines):
             self.lines[i].lag += self.patterns[self.lines[i].pattern].most_shift
         readers = Counter([macros[0].column for macros in numbers if len(macros) == 1])
         for macros, i in numbers.items():
             self.patterns[i].shares_cell = len(macros) == 1 and readers[macros[0].column] >= 3
         self.known = self.learn(names, [line.prefix for line in lines])
-        for i in range(self.n_patterns):
-            if self.patterns[i].n_macros <= MOST_PARTS:
-                index_short_grams(&self.patterns[i].short_grams, &self.patterns[i].grams)
 
     def __dealloc__(self):
         cdef Py_ssize_t p
         for p in range(self.n_patterns):
             free(self.patterns[p].macros)
-            free(self.patterns[p].readings)
-            free(self.patterns[p].short_grams.slots)
             release(&self.patterns[p].grams)
         free(self.patterns)
         free(self.lines)
 
-    cdef int add_pattern(self, tuple macros, Py_ssize_t shift, dict readings) except -1:
+    cdef int add_pattern(self, tuple macros, Py_ssize_t shift) except -1:
         cdef Pattern* pattern = self.patterns + self.n_patterns
         cdef Py_ssize_t m
         pattern.macros = <Macro*>allocate(len(macros), sizeof(Macro))
         self.n_patterns += 1
-        pattern.readings = <Py_ssize_t*>allocate(len(macros), sizeof(Py_ssize_t))
+        self.macros.append(macros)
         pattern.n_macros, pattern.least_shift, pattern.most_shift = len(macros), shift, shift
         for m, macro in enumerate(macros):
-            reading = macro.function, macro.size, macro.column
-            pattern.readings[m] = readings.setdefault(reading, len(readings))
             tail = macro.tail.encode()
             self.literals.append(tail)
             pattern.macros[m] = Macro(
@@ -131,54 +122,27 @@ cdef class Grams:
         sizes = [self.patterns[p].grams.size + 1 for p in range(self.n_patterns)]
         return np.cumsum([0, *sizes], dtype=np.int64)
 
-    def spans(self):
-        """For each gram, to how many tokens in a row it can give attributes."""
-        spreads = [self.patterns[p].most_shift - self.patterns[p].least_shift for p in range(self.n_patterns)]
-        return np.repeat(np.array(spreads, INT32) + 1, np.diff(self.firsts()))
-
-    def places(self):
-        """A row (pattern, place in the span) for each line."""
-        rows = [(self.lines[i].pattern, self.lines[i].lag) for i in range(self.n_lines)]
-        return np.array(rows, np.int64).reshape(-1, 2)
-
     def links(self):
-        """For each known attribute and line that can give it: (attribute, line, gram, place in the span)."""
-        ids, lines, grams = self.known
-        firsts = self.firsts()[[self.lines[i].pattern for i in range(self.n_lines)]].astype(INT32)
-        lags = np.array([self.lines[i].lag for i in range(self.n_lines)], INT32)
-        return ids, lines, firsts[lines] + 1 + grams, lags[lines]
+        """For each known attribute and line that can give it: (attribute, line, gram within its pattern)."""
+        return self.known
 
     def find(self, Columns columns not None, bint grow):
         """A matrix of grams with a column for each pattern. With `grow`, new grams get numbers.
 
         A sequence has `lead` rows, and then one for each token. A gram stands in the first row of its span.
         """
-        cdef int32_t[:, ::1] grams = zeros((self.n_rows(columns), self.n_patterns), INT32)
-        self.fill(&grams[0, 0], columns, grow)
-        return grams.base
-
-    cdef Py_ssize_t n_rows(self, Columns columns) noexcept:
-        return columns.n_tokens + self.lead * columns.n_sequences
-
-    cdef int fill(self, int32_t* grams, Columns columns, bint grow) except -1:
-        # Writes those cells of that matrix that some line reads.
-        cdef PatternSearch search = PatternSearch(columns, grow, self.reach, self.n_readings)
+        cdef Py_ssize_t p, first = 0, n_rows = columns.n_tokens + self.lead * columns.n_sequences
+        cdef int32_t[:, ::1] grams = zeros((n_rows, self.n_patterns), INT32)
+        cdef PatternSearch search = PatternSearch(columns, grow)
         cdef Pattern* pattern
-        cdef Py_ssize_t p, first = 0
         with nogil:
             for p in range(self.n_patterns):
                 pattern = self.patterns + p
-                if grow:  # the new grams would be missing from it
-                    free(pattern.short_grams.slots)
-                    pattern.short_grams.slots = NULL
-                if pattern.short_grams.slots != NULL:
-                    search.find_known(pattern, grams + p, self.n_patterns, self.lead, first)
-                else:
-                    place(search.run(pattern), pattern, columns, grams + p, self.n_patterns, self.lead, first)
+                place(search.run(pattern), pattern, columns, &grams[0, p], self.n_patterns, self.lead, first)
                 first += pattern.grams.size + 1
         if first > INT32_MAX:
             raise ValueError(f"a template can have at most {INT32_MAX} attributes")
-        return 0
+        return grams.base
 
 
 cdef void place(

@@ -1,14 +1,10 @@
 cimport cython
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t
 
 from crfcore.features.buffer cimport Buffer
 from crfcore.features.columns cimport Columns
 from crfcore.features.macros cimport Macro
-from crfcore.features.short_grams cimport ShortGrams
 from crfcore.features.strings cimport Keys, Table
-
-cdef enum:
-    MOST_PARTS = 8  # macros in a pattern that has short_grams
 
 
 cdef struct Pattern:
@@ -18,14 +14,6 @@ cdef struct Pattern:
     Py_ssize_t most_shift
     bint shares_cell  # it reads one cell, as many other patterns of its column do
     Table grams
-    ShortGrams short_grams
-    Py_ssize_t* readings  # for each macro; those that differ only in their row and tail share a number
-
-
-cdef struct Reading:
-    # What a macro writes for each token, and for `reach` places before and after each sequence.
-    uint64_t* keys  # as in short_grams.pxd; NULL until it is needed
-    unsigned char* sizes  # in bytes, up to SHORT + 1
 
 
 @cython.final
@@ -38,14 +26,7 @@ cdef class PatternSearch:
     cdef Py_ssize_t column  # whose cells are numbered, or -1
     cdef Table cells
     cdef Buffer cell_numbers  # int32 by token
-    cdef Py_ssize_t reach, n_readings
-    cdef Reading* readings
-    cdef Buffer waiting  # int32*: where the number of each longer gram belongs
 
-    cdef int find_known(
-        self, Pattern* pattern, int32_t* column, Py_ssize_t step, Py_ssize_t lead, int32_t first
-    ) except -1 nogil
-    cdef int read(self, const Macro* macro, Reading* reading) except -1 nogil
     cdef inline int write_gram(self, Pattern* pattern, Py_ssize_t s, Py_ssize_t t) except -1 nogil
     cdef const int32_t* run(self, Pattern* pattern) except NULL nogil
     cdef int by_position(self, Pattern* pattern) except -1 nogil

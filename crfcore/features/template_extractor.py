@@ -50,17 +50,20 @@ class TemplateExtractor(Extractor):
         return self.knowledge.read(self.input, sequences, first, training=training)
 
     def encode(self, sequences: Iterable[Any], first: int = 0, *, grow: bool = False) -> Rows:
-        columns, dense = self.read(sequences, first, training=grow)
+        return self.rows_of(self.read(sequences, first, training=grow), grow=grow)
+
+    def rows_of(self, reading: Reading, *, grow: bool = False) -> Rows:
+        columns, dense = reading
         offsets = columns.sequence_offsets()
         found = self.grams.find(columns, grow)
         if grow:
             expander = Expander(self.grams)
             expander.name_new_attributes(found, offsets, self.names)
-            for stale in ("grams", "_expander"):  # other lines may give the new names too
+            for stale in ("grams", "expander"):  # other lines may give the new names too
                 vars(self).pop(stale, None)
             self.dense_ids = self.names.ids(self.dense_names(), add=True)
         else:
-            expander = self._expander
+            expander = self.expander
         row_offsets, ids = expander.list_attributes(found, offsets)
         return Rows(offsets, SparseRows(row_offsets, ids, None), dense)
 
@@ -72,7 +75,7 @@ class TemplateExtractor(Extractor):
         return Grams(self.template.lines + self.knowledge.lines, self.names)
 
     @cached_property
-    def _expander(self) -> Expander:
+    def expander(self) -> Expander:
         return Expander(self.grams)
 
     def roles(self, edge_features: Iterable[str] | None) -> tuple[Bools, Bools]:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from crfcore.models.crf.grid import GRID
+from crfcore.models.crf.row_table import GRID
 
 NARROW_TYPES = ("|i1", "<i2", "<i4")
 WIDE_TYPES = ("<i4", "<i8", "<f8")

@@ -20,11 +20,8 @@ class SpanPosteriors:
         self.log_z = batch.forward_backward(None, marginals, None, alpha)
         is_first = np.zeros(len(marginals) + 1, np.uint8)
         is_first[batch.offsets] = 1
-        types = np.ascontiguousarray(label_types, np.int32)
-        self._n_types = int(types.max()) + 1
-        self._walk = kernels.SpanWalk(
-            marginals, alpha, batch.transitions, batch.kinds, is_first, types, joins.astype(np.uint8)
-        )
+        rules = kernels.SpanRules(label_types, joins)
+        self._walk = kernels.SpanWalk(marginals, alpha, batch.transitions, batch.kinds, is_first, rules)
 
     def probabilities(self, starts: Ints, ends: Ints, types: Ints) -> Floats:
         return self._walk.probabilities(
@@ -33,7 +30,7 @@ class SpanPosteriors:
 
     def reaching(self, threshold: float) -> tuple[Ints, Ints, Ints, Floats]:
         """The starts, ends, types and probabilities of all entities that are at least so likely."""
-        rows = self._walk.reaching(max(threshold, LEAST_THRESHOLD), self._n_types)
+        rows = self._walk.reaching(max(threshold, LEAST_THRESHOLD))
         table = np.array(rows, np.float64).reshape(-1, 4)
         starts, ends, types = np.ascontiguousarray(table[:, :3].T, np.int64)
         return starts, ends, types, table[:, 3]

@@ -1,7 +1,7 @@
 """From raw text to entities or words, for any model of tokens."""
 
 from collections.abc import Callable, Iterable, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -11,6 +11,7 @@ from crfcore._threads import Pool
 from crfcore.features.inputs import Tokens, WrongInput
 from crfcore.features.text_tokens import TextTokens
 from crfcore.models.base import Chunk, Model
+from crfcore.models.crf.lattices import Lattices
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.text_decoder import TextDecoder
 from crfcore.models.fixed_spans import UNKNOWN, FixedSpans
@@ -77,8 +78,17 @@ class TextModel:
             spans = self._spans(split, threshold, probabilities, n_jobs, divide=False)
             return as_entities(split.text, split.text_starts, *spans, self._type_names, Entity)
 
-        decoder = self._decoder if threshold is None and not probabilities else None
-        return self._map(texts, entities, decoder.entities if decoder else None, n_jobs)
+        decoder = self._decoder if threshold is None else None
+        decode = None if decoder is None else partial(decoder.entities, probabilities=probabilities)
+        return self._map(texts, entities, decode, n_jobs)
+
+    def tag_single(
+        self, text: str, threshold: float | None = None, probabilities: bool = True, n_jobs: int | None = None
+    ) -> list[Entity]:
+        """On one sentence, the steps of `tag` before the decoder would take a good part of the time."""
+        decoder = self._decoder if threshold is None else None
+        found = decoder and decoder.entities([text], probabilities)
+        return (found or self.tag([text], threshold, probabilities, n_jobs))[0]
 
     def segment(self, texts: Iterable[str], n_jobs: int | None = None) -> list[list[str]]:
         def words(split: Split) -> list[list[str]]:
@@ -92,7 +102,6 @@ class TextModel:
         return self._map(texts, words, decoder.words if decoder else None, n_jobs)
 
     def segment_single(self, text: str, n_jobs: int | None = None) -> list[str]:
-        """On one sentence, the steps of `segment` before the decoder would take a good part of the time."""
         decoder = self._decoder if self.segments else None
         return ((decoder and decoder.words([text])) or self.segment([text], n_jobs))[0]
 
@@ -105,8 +114,6 @@ class TextModel:
     ) -> list[T]:
         """The results for each text, a block at a time: by `decode` where it can answer."""
         listed = _listed(texts)
-        if decode is not None and len(listed) == 1 and (decoded := decode(listed)) is not None:
-            return decoded
         offsets = offsets_of(map(len, listed))
         parts = partition(offsets, 1 + int(offsets[-1]) // (BLOCK if decode is None else DECODED_BLOCK))
         blocks = [listed[first:last] for first, last in parts]
@@ -176,17 +183,17 @@ class TextModel:
         model = self.model
         if self.phrases is not None or self.tokenizer.is_plain or not isinstance(model, CRFModel):
             return None
-        if model.grid is None or not isinstance(model.input, Tokens):
+        if model.row_table is None or not isinstance(model.input, Tokens):
             return None
         n_states = len(model.states)
         types = np.arange(n_states) if self.grammar is None else self.grammar.types
-        joins = np.zeros((n_states, n_states)) if self.grammar is None else self.grammar.joins
+        joins = np.zeros((n_states, n_states), bool) if self.grammar is None else self.grammar.joins
         return TextDecoder(
             self.tokenizer.scanner,
             self._at_spaces,
             model.input.fold,
-            model.grid.grams,
-            model.grid.paths(model.bare_lattice()),
+            model.row_table,
+            Lattices.of(model.row_table, model.bare_lattice(), types, joins),
             types.astype(np.int32),
             joins.astype(np.uint8),
             self._type_names,

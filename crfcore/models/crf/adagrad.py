@@ -10,9 +10,9 @@ from crfcore.features.builtin import BIAS
 from crfcore.features.extractor import Extractor
 from crfcore.models.crf.calibration import USUAL_SCALE, calibrate
 from crfcore.models.crf.course import Tuning, outside, prior
-from crfcore.models.crf.grid import GRID
 from crfcore.models.crf.layout import Layout, Pairs
 from crfcore.models.crf.model import CRFModel
+from crfcore.models.crf.row_table import GRID
 from crfcore.models.crf.study import Learned, Study, Syllabus
 from crfcore.models.log import Entry
 from crfcore.models.states import States

@@ -16,9 +16,9 @@ from crfcore.features.knowledge.knowledge import Knowledge, Reading
 from crfcore.features.template_extractor import TemplateExtractor
 from crfcore.models.base import Chunk, Model, Scores
 from crfcore.models.conventions import OPEN
-from crfcore.models.crf.grid import GridWeights
 from crfcore.models.crf.layout import Layout, Pairs
-from crfcore.models.crf.scoring import SHORT, GramScorer, RowScorer, scorer_for
+from crfcore.models.crf.row_table import RowTable
+from crfcore.models.crf.scoring import SHORT, RowScorer, TemplateScorer, scorer_for
 from crfcore.models.labels import Label
 from crfcore.models.states import States
 
@@ -85,22 +85,21 @@ class CRFModel(Model):
         return CRFModel(self.labels, self.extractor, layout, weights)
 
     @cached_property
-    def _scorer(self) -> RowScorer | GramScorer:
+    def _scorer(self) -> RowScorer | TemplateScorer:
         return scorer_for(self.extractor, self.layout, self.weights)
 
     @property
-    def grid(self) -> GridWeights | None:
-        """The weights as integers, if they are on the grid and the scores come from them alone."""
-        if self.knowledge.sources or self.knowledge.added or not isinstance(self._scorer, GramScorer):
+    def row_table(self) -> RowTable | None:
+        """The weights by window, if the scores come from them alone."""
+        if self.knowledge.sources or self.knowledge.added or not isinstance(self._scorer, TemplateScorer):
             return None
-        return self._scorer.grid
+        return self._scorer.table
 
     def scores(self, sequences: list[Any], first: int) -> Scores:
         return self.favoured(sequences, self._scorer.score(sequences, first))
 
     def emissions(self, reading: Reading) -> Floats:
-        """The scores of tokens that have been read already. The template must have no B line with macros."""
-        assert isinstance(self._scorer, GramScorer)
+        """The scores of tokens that have been read already."""
         return self._scorer.score_reading(reading).emissions
 
     def decode(self, sequence: Any) -> tuple[list[Label], Callable[[], Chunk]]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -10,15 +10,14 @@ from crfcore._arrays import Floats, spread
 from crfcore._kernels import float64 as kernels
 from crfcore.features.attributes import AttributeWalker
 from crfcore.features.extractor import Extractor
-from crfcore.features.grams import Grams
 from crfcore.features.knowledge.knowledge import Reading
 from crfcore.features.rows import Rows, SparseRows
 from crfcore.features.template_extractor import TemplateExtractor
 from crfcore.lattice.batch import pad
 from crfcore.models.base import Scores
-from crfcore.models.crf.gram_weights import gather_by_gram
-from crfcore.models.crf.grid import GridWeights
+from crfcore.models.crf import row_cache
 from crfcore.models.crf.layout import Layout
+from crfcore.models.crf.row_table import RowTable
 from crfcore.models.labels import Label
 from crfcore.models.limits import check_steps
 
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
     from crfcore._kernels.interface import Transitions, WeightTable
 
 SHORT = 100  # tokens; decoding in one call holds the GIL
+MOST_LABELS_BY_WINDOW = 256  # with more, dense rows are so empty that sparse ones are quicker
 DENSE_STEP = 1024  # rows of a dense block that are converted to float64 at a time
 
 
@@ -42,6 +42,9 @@ class RowScorer:
 
     def score(self, sequences: list[Any], first: int) -> Scores:
         return self.score_rows(self.extractor.encode(sequences, first))
+
+    def score_reading(self, reading: Reading) -> Scores:
+        return self.score_rows(cast(TemplateExtractor, self.extractor).rows_of(reading))
 
     def score_rows(self, rows: Rows) -> Scores:
         emissions = self._states.score(*rows.sparse)
@@ -93,39 +96,31 @@ class RowScorer:
         return _dense_weights(self.extractor, self._layout, self._weights)
 
 
-class GramScorer:
-    """Scores a template without edge attributes by gram: one look-up serves a whole window of tokens."""
+class TemplateScorer:
+    """Scores a template without edge attributes by window: one look-up serves many lines and tokens."""
 
     def __init__(self, extractor: TemplateExtractor, layout: Layout, weights: Floats) -> None:
-        self._extractor, self._grams = extractor, extractor.grams
+        self._extractor = extractor
         self._dense_weights = _dense_weights(extractor, layout, weights)
-        self.grid = GridWeights.of(self._grams, layout, weights)
-        self._table = self.grid.table(np.float64) if self.grid else _by_gram(self._grams, layout, weights)
+        self.table = RowTable(extractor.expander, *layout.state, weights, layout.n_labels)
 
     def score(self, sequences: list[Any], first: int) -> Scores:
         return self.score_reading(self._extractor.read(sequences, first))
 
     def score_reading(self, reading: Reading) -> Scores:
-        columns, dense = reading
-        offsets = columns.sequence_offsets()
-        found = self._grams.find(columns, False)
-        emissions = self._table.score_spans(offsets, self._grams.lead, found)
-        if dense is not None:
-            _add_dense(emissions, dense, self._dense_weights)
-        return Scores(emissions, offsets)
+        emissions = row_cache.emissions(self.table, reading.columns)
+        if reading.dense is not None:
+            _add_dense(emissions, reading.dense, self._dense_weights)
+        return Scores(emissions, reading.columns.sequence_offsets())
 
 
-def scorer_for(extractor: Extractor, layout: Layout, weights: Floats) -> RowScorer | GramScorer:
-    if isinstance(extractor, TemplateExtractor) and not len(layout.edge.labels):
-        return GramScorer(extractor, layout, weights)
+def scorer_for(extractor: Extractor, layout: Layout, weights: Floats) -> RowScorer | TemplateScorer:
+    has_windows = isinstance(extractor, TemplateExtractor) and layout.n_labels <= MOST_LABELS_BY_WINDOW
+    if has_windows and not len(layout.edge.labels):
+        scorer = TemplateScorer(cast(TemplateExtractor, extractor), layout, weights)
+        if scorer.table.largest < np.inf:  # else the padding of a row of scores might not be finite
+            return scorer
     return RowScorer(extractor, layout, weights)
-
-
-def _by_gram(grams: Grams, layout: Layout, weights: Floats) -> "WeightTable":
-    width, spans = kernels.padded(layout.n_labels), grams.spans()
-    ids, _, numbers, lags = grams.links()
-    gathered = gather_by_gram(ids, numbers, lags * width, len(spans), *layout.state, weights)
-    return kernels.WeightTable(*gathered, width, spans)
 
 
 def _dense_weights(extractor: Extractor, layout: Layout, weights: Floats) -> Floats:

@@ -1,0 +1,48 @@
+cimport cython
+from libc.stdint cimport int32_t, uint64_t
+
+from crfcore._kernels.row_sums cimport RowSums
+from crfcore.features.buffer cimport Buffer
+from crfcore.features.columns cimport Columns
+from crfcore.features.strings cimport Keys, Table
+from crfcore.models.crf.row_table cimport RowTable, Window
+
+
+cdef struct Recent:
+    uint64_t key
+    int32_t tag  # the window's slot plus 1, or 0 where there is nothing yet
+    int32_t value
+
+
+cdef struct Slot:
+    Table texts  # that have been met: a column's cells, or a reading's texts
+    Buffer numbers  # int32. For a cell: its slots, after those of the boundaries. For a gram: its place, or 0
+
+
+@cython.final
+cdef class RowCache:
+    cdef RowTable table
+    cdef Slot* slots
+    cdef Py_ssize_t n_slots
+    cdef Recent* recent
+    cdef Buffer rows
+    cdef Buffer places
+    cdef Buffer text
+    cdef Keys keys
+    cdef RowSums sums
+    cdef object capsule  # of the sums
+
+    cdef int read(self, Columns columns) except -1
+    cdef int place_cells(self, const Window* window, Columns columns) except -1 nogil
+    cdef int32_t number_cell(self, const Window* window, const char* text, Py_ssize_t size) except -1 nogil
+    cdef int add_cell(self, const Window* window, const char* text, Py_ssize_t size) except -1 nogil
+    cdef int place_grams(self, const Window* window, Py_ssize_t n_positions) except -1 nogil
+    cdef int write_gram(self, const Window* window, const int32_t* places) except -1 nogil
+    cdef int32_t place_of(self, const Window* window, int32_t gram) except -1 nogil
+    cdef int32_t new_window(self, Py_ssize_t size) except -1 nogil
+    cdef void* at(self, int32_t place) noexcept nogil
+    cdef Py_ssize_t n_bytes(self) noexcept
+
+
+cdef RowCache borrow(RowTable table)
+cdef int give_back(RowTable table, RowCache cache) except -1

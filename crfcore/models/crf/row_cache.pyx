@@ -1,0 +1,284 @@
+"""The windows of the cells and grams that one thread has met, worked out on first sight.
+
+Text repeats itself, so most tokens cost one look-up for each window of windows.py, however many lines the
+template has. A model opens with nothing to build, and its scores do not depend on what was met before.
+"""
+
+cimport cython
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
+from libc.stdlib cimport calloc, free
+from libc.string cimport memcpy, memset
+
+from crfcore._kernels.row_sums cimport capsule_of_sums
+from crfcore._kernels.simd cimport prefetch
+from crfcore.features.buffer cimport extend, put_int64, reserve
+from crfcore.features.columns cimport Columns
+from crfcore.features.macros cimport Macro, write_boundary, write_cell, write_tail, write_verbatim
+from crfcore.features.patterns cimport Pattern
+from crfcore.features.strings cimport find, find_all, release, string_at
+from crfcore.models.crf.row_table cimport Pair, RowTable, Window
+
+from crfcore._kernels import float64 as kernels
+
+cdef enum:
+    MOST_BYTES = 1 << 25  # a cache that has outgrown this is dropped after its batch
+    RECENT_BITS = 17
+    BURST = 128  # positions whose look-ups overlap
+    SPARE = 64  # bytes of zeros after the last row, since a vector can reach past it
+
+
+cdef RowCache borrow(RowTable table):
+    try:
+        cache = <RowCache>table.idle.pop()
+    except IndexError:
+        return RowCache(table)
+    cache.table = table
+    return cache
+
+
+cdef int give_back(RowTable table, RowCache cache) except -1:
+    # Not after an error, which may have left a window half made.
+    if cache.n_bytes() <= MOST_BYTES:
+        cache.table = None  # a cycle would keep the memory of a model that is gone
+        table.idle.append(cache)
+    return 0
+
+
+def emissions(RowTable table not None, Columns columns not None):
+    """A padded float64 row of scores for each token."""
+    cdef RowCache cache = borrow(table)
+    cache.read(columns)
+    scores = kernels.sum_rows(cache.capsule)
+    give_back(table, cache)
+    return scores
+
+
+cdef inline Recent* recent_for(Recent* recent, Py_ssize_t slot, uint64_t key) noexcept nogil:
+    return recent + ((key + slot * 0xD6E8FEB86659FD93ULL) * 0x9E3779B97F4A7C15ULL >> 64 - RECENT_BITS)
+
+
+cdef inline char* write_any(char* out, const Macro* macro, const char* text, Py_ssize_t size) noexcept nogil:
+    # With no text, `size` is a boundary's distance.
+    return write_boundary(out, size) if text == NULL else write_cell(out, macro, text, size)
+
+
+@cython.final
+cdef class RowCache:
+    def __cinit__(self, RowTable table not None):
+        cdef Py_ssize_t w, distance, size
+        cdef const Window* window
+        self.table = table
+        self.slots = <Slot*>calloc(table.n_slots + 1, sizeof(Slot))
+        self.recent = <Recent*>calloc(1 << RECENT_BITS, sizeof(Recent))
+        if self.slots == NULL or self.recent == NULL:
+            raise MemoryError
+        self.n_slots = table.n_slots
+        reserve(&self.rows, MOST_BYTES)  # pages that are never written take no memory
+        self.new_window(table.widest + 1)  # zeros, for the grams that the model lacks
+        memset(self.rows.data + self.rows.size, 0, 2 * SPARE)
+        self.rows.size += -(<size_t>self.rows.data + self.rows.size) % 64  # so that rows straddle fewer lines
+        for w in range(table.n_cells):
+            for distance in range(-table.reach, table.reach):
+                self.add_cell(table.windows + w, NULL, distance + (distance >= 0))
+        for w in range(table.n_cells, table.n_cells + table.n_joined):
+            window = table.windows + w
+            size = 4 * table.grams.patterns[window.source].grams.size
+            memset(extend(&self.slots[window.slot].numbers, size), 0, size)
+        self.sums.is_single, self.sums.n_labels = table.is_single, table.n_labels
+        self.sums.terms, self.sums.n_terms = table.terms, table.n_terms
+        self.sums.n_slots, self.sums.reach = table.n_slots, table.reach
+        self.capsule = capsule_of_sums(&self.sums)
+
+    def __dealloc__(self):
+        for slot in range(self.n_slots):
+            release(&self.slots[slot].texts)
+            free(self.slots[slot].numbers.data)
+        free(self.slots)
+        free(self.recent)
+        free(self.rows.data)
+        free(self.places.data)
+        free(self.text.data)
+        free(self.keys.text.data)
+        free(self.keys.ends.data)
+
+    cdef int read(self, Columns columns) except -1:
+        # Makes `sums` describe the scores of these columns, for as long as they live.
+        cdef Py_ssize_t w, n_positions = columns.n_tokens + 2 * self.table.reach * columns.n_sequences
+        cdef Py_ssize_t n_places = n_positions * self.n_slots
+        with nogil:
+            reserve(&self.places, 4 * (n_places + columns.n_tokens))
+            for w in range(self.table.n_cells):
+                self.place_cells(self.table.windows + w, columns)
+            for w in range(self.table.n_cells, self.table.n_cells + self.table.n_joined):
+                self.place_grams(self.table.windows + w, n_positions)
+        self.sums.rows, self.sums.places = self.rows.data, <int32_t*>self.places.data
+        self.sums.offsets, self.sums.n_sequences = <int64_t*>columns.offsets.data, columns.n_sequences
+        self.sums.path = <int32_t*>self.places.data + n_places
+        return 0
+
+    cdef int place_cells(self, const Window* window, Columns columns) except -1 nogil:
+        cdef const int64_t* offsets = <int64_t*>columns.offsets.data
+        cdef const int64_t* cell = <int64_t*>columns.bounds.data + window.source
+        cdef const char* text = columns.text.data
+        cdef Py_ssize_t _, s, t, size, reach = self.table.reach, n_columns = max(1, columns.n_columns)
+        cdef Py_ssize_t slot = window.slot, step = self.n_slots, n_own = 1 + window.n_parts
+        cdef int32_t* out = <int32_t*>self.places.data + slot
+        cdef Buffer* known = &self.slots[slot].numbers
+        cdef Recent* recent
+        cdef uint64_t key
+        cdef int32_t number
+        for s in range(columns.n_sequences):
+            for t in range(reach):
+                out = copy_slots(out, step, <int32_t*>known.data + t * n_own, n_own)
+            for _ in range(offsets[s + 1] - offsets[s]):
+                size = cell[1] - cell[0]
+                memcpy(&key, text + cell[0], 8)
+                key &= (1ULL << 8 * size) - 1 if size < 8 else ~0ULL  # text holds no NUL
+                recent = recent_for(self.recent, slot, key)
+                number = recent.value
+                if size > 8 or recent.key != key or recent.tag != slot + 1:
+                    number = self.number_cell(window, text + cell[0], size)
+                    if size <= 8:
+                        recent[0] = Recent(key, slot + 1, number)
+                out = copy_slots(out, step, <int32_t*>known.data + number * n_own, n_own)
+                cell += n_columns
+            for t in range(reach, 2 * reach):
+                out = copy_slots(out, step, <int32_t*>known.data + t * n_own, n_own)
+        return 0
+
+    cdef int32_t number_cell(self, const Window* window, const char* text, Py_ssize_t size) except -1 nogil:
+        cdef Table* cells = &self.slots[window.slot].texts
+        cdef Py_ssize_t n_known = cells.size
+        cdef int32_t number = find(cells, text, size, True)
+        if number == n_known:
+            self.add_cell(window, text, size)
+        return number + 2 * self.table.reach
+
+    cdef int add_cell(self, const Window* window, const char* text, Py_ssize_t size) except -1 nogil:
+        # Sums the windows of the patterns that read this cell alone, and numbers its readings.
+        cdef int32_t* own = <int32_t*>extend(&self.slots[window.slot].numbers, 4 * (1 + window.n_parts))
+        cdef Py_ssize_t k, m, room = 4 + (0 if text == NULL else 2 * size)
+        cdef Pattern* pattern
+        cdef const Macro* macro
+        cdef Table* texts
+        cdef char* end
+        cdef int32_t gram
+        own[0] = self.new_window(window.size)
+        for k in range(window.n_patterns):
+            pattern = self.table.grams.patterns + window.patterns[k]
+            self.text.size = 0
+            end = reserve(&self.text, 0)
+            for m in range(pattern.n_macros):
+                macro = pattern.macros + m
+                end = write_any(reserve(&self.text, room + macro.tail_size), macro, text, size)
+                self.text.size = write_tail(end, macro) - self.text.data
+            gram = find(&pattern.grams, self.text.data, self.text.size, False)
+            if gram >= 0:
+                self.table.add_gram(self.at(own[0]), window.patterns[k], gram)
+        self.text.size = 0
+        for k in range(window.n_parts):
+            macro = self.table.grams.patterns[window.parts[k].first].macros + window.parts[k].second
+            end = write_any(reserve(&self.text, room), macro, text, size)
+            texts = &self.slots[window.slot + 1 + k].texts
+            own[1 + k] = find(texts, self.text.data, end - self.text.data, True)
+        return 0
+
+    cdef int place_grams(self, const Window* window, Py_ssize_t n_positions) except -1 nogil:
+        # A gram's key is the numbers of its readings side by side. Where they do not fit, it has none.
+        cdef uint64_t[BURST] keys
+        cdef Recent* recents[BURST]
+        cdef int32_t[BURST] missed, grams
+        cdef Py_ssize_t m, k, n, n_missed, first = 0, last = n_positions
+        cdef Py_ssize_t slot = window.slot, step = self.n_slots, bits = 64 // window.n_parts
+        cdef int32_t* places
+        cdef const int32_t* numbers
+        cdef int32_t tag = slot + 1
+        cdef Recent* recent
+        for m in range(window.n_parts):
+            first = max(first, -window.parts[m].first)
+            last = min(last, n_positions - window.parts[m].first)
+            if self.slots[window.parts[m].second].texts.size >> bits:
+                tag = -1
+        while first < last:
+            n = min(<Py_ssize_t>BURST, last - first)
+            places = <int32_t*>self.places.data + first * step
+            memset(keys, 0, n * sizeof(uint64_t))
+            for m in range(window.n_parts):
+                numbers = places + window.parts[m].first * step + window.parts[m].second
+                for k in range(n):
+                    keys[k] = keys[k] << bits | <uint64_t>numbers[k * step]
+            for k in range(n):
+                recents[k] = recent_for(self.recent, slot, keys[k])
+                prefetch(recents[k])
+            n_missed = 0
+            for k in range(n):
+                recent = recents[k]
+                places[k * step + slot] = recent.value
+                missed[n_missed] = k
+                n_missed += (recent.key != keys[k]) | (recent.tag != tag)
+
+            for k in range(n_missed):
+                self.write_gram(window, places + missed[k] * step)
+            if n_missed:
+                find_all(&self.table.grams.patterns[window.source].grams, &self.keys, grams, False)
+            for m in range(n_missed):
+                k = missed[m]
+                places[k * step + slot] = self.place_of(window, grams[m])
+                if tag > 0:
+                    recents[k][0] = Recent(keys[k], tag, places[k * step + slot])
+            first += n
+        return 0
+
+    cdef int write_gram(self, const Window* window, const int32_t* places) except -1 nogil:
+        cdef const Macro* macros = self.table.grams.patterns[window.source].macros
+        cdef Py_ssize_t m, number, size
+        cdef Pair part
+        cdef const char* text
+        cdef char* end
+        for m in range(window.n_parts):
+            part = window.parts[m]
+            number = places[part.first * self.n_slots + part.second]
+            text = string_at(&self.slots[part.second].texts, number, &size)
+            end = write_verbatim(reserve(&self.keys.text, size + macros[m].tail_size), text, size)
+            self.keys.text.size = write_tail(end, macros + m) - self.keys.text.data
+        return put_int64(&self.keys.ends, self.keys.text.size)
+
+    cdef int32_t place_of(self, const Window* window, int32_t gram) except -1 nogil:
+        if gram < 0:
+            return 0
+        cdef int32_t* place = <int32_t*>self.slots[window.slot].numbers.data + gram
+        if not place[0]:
+            place[0] = self.new_window(window.size)
+            self.table.add_gram(self.at(place[0]), window.source, gram)
+        return place[0]
+
+    cdef int32_t new_window(self, Py_ssize_t size) except -1 nogil:
+        cdef Py_ssize_t unit = 4 if self.table.is_single else 8, place = self.rows.size // unit
+        if place + size > INT32_MAX:
+            with gil:
+                raise MemoryError("a sequence has too many different tokens: split it into shorter ones")
+        memset(reserve(&self.rows, size * unit + SPARE), 0, size * unit + SPARE)
+        self.rows.size += size * unit
+        return place
+
+    cdef void* at(self, int32_t place) noexcept nogil:
+        return self.rows.data + <Py_ssize_t>place * (4 if self.table.is_single else 8)
+
+    cdef Py_ssize_t n_bytes(self) noexcept:
+        cdef Py_ssize_t slot, total = self.rows.size + self.places.capacity + self.keys.text.capacity
+        for slot in range(self.n_slots):
+            total += self.slots[slot].texts.records.size + 32 * self.slots[slot].texts.size
+        return total
+
+
+cdef inline int32_t* copy_slots(
+    int32_t* out, Py_ssize_t step, const int32_t* own, Py_ssize_t n_own
+) noexcept nogil:
+    # Returns the next position's.
+    cdef Py_ssize_t k
+    out[0] = own[0]
+    for k in range(1, min(n_own, 4)):  # with a bound, it is unrolled
+        out[k] = own[k]
+    if n_own > 4:
+        memcpy(out, own, 4 * n_own)
+    return out + step
