@@ -134,6 +134,34 @@ def test_viterbi_prunes_exactly_with_many_labels(spread, n):
     assert path.tolist() == lattice.viterbi(emissions, steps, lengths=lengths)[0].tolist()
 
 
+def with_back_pointers(emissions, transitions):
+    """Ties go to the lowest label, from the end backwards."""
+    delta, pointers = emissions[0], []
+    for row in emissions[1:]:
+        pointers.append((delta[:, None] + transitions).argmax(0))
+        delta = (delta[:, None] + transitions).max(0) + row
+    path = [delta.argmax()]
+    for back in reversed(pointers):
+        path.append(back[path[-1]])
+    return path[::-1]
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("n_labels", [2, 4, 5, 8, 9, 12, 16, 17, 28, 33, 40, 41, 73])
+def test_best_paths_under_forbidden_steps_and_ties(n_labels, dtype):
+    rng = np.random.default_rng(n_labels)
+    for n_sequences in (1, 2, 3, 4, 11):
+        transitions = rng.integers(-2, 3, (n_labels, n_labels)).astype(float)
+        narrow = rng.random(n_labels) < rng.choice([0, 0.5, 1])  # labels that lead only to their neighbours
+        distances = np.abs(np.subtract.outer(np.arange(n_labels), np.arange(n_labels)))
+        transitions[narrow[:, None] & (distances > 1)] = -np.inf
+        offsets = np.cumsum([0, *rng.integers(1, 25, n_sequences)], dtype=np.int64)
+        emissions = rng.integers(-3, 4, (offsets[-1], n_labels)).astype(float)
+        path, _ = Batch(pad(emissions, dtype), offsets, prepare(transitions, dtype)).viterbi()
+        expected = [with_back_pointers(part, transitions) for part in np.split(emissions, offsets[1:-1])]
+        assert path.tolist() == np.concatenate(expected).tolist()
+
+
 def test_marginals_are_the_gradient_of_log_z():
     rng = np.random.default_rng(0)
     emissions, transitions, start, end = (rng.normal(size=s) for s in [(6, 3), (4, 3, 3), 3, 3])

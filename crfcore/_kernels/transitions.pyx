@@ -29,6 +29,9 @@ cdef class Transitions:
     cdef real smallest  # potential
     cdef real* best  # each row's largest and smallest score, where they can spare Viterbi work; else NULL
     cdef real* worst
+    # Where a scheme forbids many steps: for each band of two vectors of labels, how many labels can lead into
+    # it, and then which. Else NULL.
+    cdef int32_t* sources
 
     def __init__(self, matrices, bint changing=False):
         cdef const real[:, :, :] scores = matrices
@@ -55,6 +58,8 @@ cdef class Transitions:
             for i in range(n_labels):
                 for j in range(n_labels):
                     self.columns[j * self.width + i] = scores[0, i, j]
+            if self.width > 2 * LANES:
+                self.list_sources()
         cdef bint long_rows = n_labels >= MANY_LABELS and self.width >= PRUNED_TILE * LANES
         cdef bint worth_pruning = long_rows and self.n_kinds == 1 and not changing
         if worth_pruning and self.smallest > 0:
@@ -66,6 +71,23 @@ cdef class Transitions:
                 for j in range(n_labels):
                     self.best[i] = max(self.best[i], scores[0, i, j])
                     self.worst[i] = min(self.worst[i], scores[0, i, j])
+
+    cdef int list_sources(self) except -1:
+        cdef Py_ssize_t band, i, n_listed = 0, n_bands = (self.width + 2 * LANES - 1) // (2 * LANES)
+        cdef int32_t* sources = <int32_t*>self.arena.take(n_bands * (self.n_labels + 1) * sizeof(int32_t))
+        cdef int32_t* own
+        cdef const real* row
+        for band in range(n_bands):
+            own = sources + band * (self.n_labels + 1)
+            own[0] = 0
+            for i in range(self.n_labels):
+                row = self.scores + i * self.width + min(band * 2 * LANES, self.width - 2 * LANES)
+                own[1 + own[0]] = i
+                own[0] += v_largest(v_max(v_load(row), v_load(row + LANES))) > -INFINITY
+            n_listed += own[0]
+        if n_listed * 2 * LANES < 0.9 * self.size:
+            self.sources = sources
+        return 0
 
     cdef void exponentiate(self) noexcept nogil:
         cdef Py_ssize_t kind, i, j, base

@@ -12,18 +12,25 @@ cdef enum:
     SHORT_ROW = 40  # labels; up to here, the way back is quicker without a list of contenders
 
 
-cdef inline void thin_best_scores(
-    const real* emissions, const real* matrix, Py_ssize_t length, Py_ssize_t n_labels, real* delta,
-    int n_vectors,
+cdef inline void narrow_best_scores(
+    const Lattice* lattice, const real* matrix, const Group* group, real* delta, int n_vectors
 ) noexcept nogil:
-    cdef Py_ssize_t _, j, width = n_vectors * LANES
-    cdef real* previous
-    for _ in range(1, length):
-        previous, delta = delta, delta + width
-        tile(&delta, &previous, 1, matrix, n_labels, width, 0, 1, n_vectors, True)
-        emissions += width
-        for j in range(n_vectors):
-            v_store(delta + j * LANES, v_add(v_load(delta + j * LANES), v_load(emissions + j * LANES)))
+    # A row fits the registers. Each step waits for the one before, so the sequences take turns.
+    cdef vec[2] top
+    cdef Py_ssize_t t, r, i, j, n_labels = lattice.n_labels, width = n_vectors * LANES
+    cdef const real* emissions
+    cdef real* row
+    for t in range(1, group.length[0]):
+        for r in range(longer_than(group, t)):
+            row = delta + (group.row[r] + t - 1) * width
+            emissions = lattice.emissions + (group.start[r] + t) * width
+            for j in range(n_vectors):
+                top[j] = v_add(v_all(row[0]), v_load(matrix + j * LANES))
+            for i in range(1, n_labels):
+                for j in range(n_vectors):
+                    top[j] = v_max(top[j], v_add(v_all(row[i]), v_load(matrix + i * width + j * LANES)))
+            for j in range(n_vectors):
+                v_store(row + width + j * LANES, v_add(top[j], v_load(emissions + j * LANES)))
 
 
 cdef inline Py_ssize_t contenders(int32_t* found, const real* delta, Transitions transitions) noexcept nogil:
@@ -75,6 +82,30 @@ cdef bint pruned_step(real* out, const real* delta, Transitions transitions) noe
     return n > 0
 
 
+cdef inline void banded_step(real** out, real** delta, Transitions transitions, int n_rows) noexcept nogil:
+    # The max over the labels that can lead into each band. The last band may overlap the one before.
+    cdef vec[ROWS][2] top
+    cdef vec score
+    cdef Py_ssize_t k, r, v, column = 0, width = transitions.width
+    cdef const int32_t* sources = transitions.sources
+    cdef const real* row
+    while column < width:
+        column = min(column, width - 2 * LANES)
+        for r in range(n_rows):
+            top[r][0] = top[r][1] = v_all(-INFINITY)
+        for k in range(1, 1 + sources[0]):
+            row = transitions.scores + sources[k] * width + column
+            for r in range(n_rows):
+                score = v_all(delta[r][sources[k]])
+                for v in range(2):
+                    top[r][v] = v_max(top[r][v], v_add(score, v_load(row + v * LANES)))
+        for r in range(n_rows):
+            for v in range(2):
+                v_store(out[r] + column + v * LANES, top[r][v])
+        sources += transitions.n_labels + 1
+        column += 2 * LANES
+
+
 cdef void best_scores(
     const Lattice* lattice, Transitions transitions, const Group* group, real* delta,
 ) noexcept nogil:
@@ -86,12 +117,11 @@ cdef void best_scores(
     cdef const real* emissions
     for r in range(group.size):
         memcpy(delta + group.row[r] * width, lattice.emissions + group.start[r] * width, width * sizeof(real))
-    if is_thin(lattice, group):
-        emissions = lattice.emissions + group.start[0] * width
+    if width <= 2 * LANES and lattice.kinds == NULL:
         if width == LANES:
-            thin_best_scores(emissions, transitions.scores, group.n_tokens, lattice.n_labels, delta, 1)
+            narrow_best_scores(lattice, transitions.scores, group, delta, 1)
         else:
-            thin_best_scores(emissions, transitions.scores, group.n_tokens, lattice.n_labels, delta, 2)
+            narrow_best_scores(lattice, transitions.scores, group, delta, 2)
         return
     for t in range(1, group.length[0]):
         n, n_full = longer_than(group, t), 0
@@ -104,7 +134,12 @@ cdef void best_scores(
             else:
                 credit = max(credit - 1, 0)
                 n_full += 1
-        if n_full:
+        if n_full == ROWS and transitions.sources != NULL:
+            banded_step(current, previous, transitions, ROWS)
+        elif transitions.sources != NULL:
+            for r in range(n_full):
+                banded_step(current + r, previous + r, transitions, 1)
+        elif n_full:
             matrix = transitions.scores + kind_at(lattice, group.start[0] + t) * transitions.size
             max_plus_product(current, previous, matrix, lattice.n_labels, width, n_full)
         for r in range(n):
@@ -222,7 +257,7 @@ cdef void group_paths(
     cdef const real* own
     for r in range(group.size):
         paths[r] = labels + offsets[group.sequence[r]]
-    if has_few_labels(lattice):
+    if has_few_labels(lattice) and group.length[0] * (ROWS - 2) > group.n_tokens:  # too few to take turns
         for r in range(group.size):
             scores[r] = few_viterbi(lattice, transitions, group.start[r], group.length[r], delta, paths[r])
         return

@@ -16,7 +16,4 @@ cdef class Columns:
     cdef Buffer bounds  # int64: cell c of token t starts at bounds[t * columns + c]
     cdef Buffer offsets  # int64: of sequences
 
-    cdef int copy_tokens(
-        self, str text, const int64_t* starts, const int64_t* ends, const int64_t* offsets, Py_ssize_t n
-    ) except -1
     cdef int add_cell(self, object cell, bint first) except -1

@@ -112,42 +112,34 @@ cdef class Columns:
         const int64_t[::1] offsets,
     ):
         """Read sequences of plain tokens that a tokenizer found in a text, and so has checked."""
-        self.copy_tokens(text, &starts[0], &ends[0], &offsets[0], offsets.shape[0] - 1)
-
-    def sequence_offsets(self):
-        return frombuffer(bytearray(self.offsets.data[:self.offsets.size]), int64)
-
-    cdef int copy_tokens(
-        self, str text, const int64_t* starts, const int64_t* ends, const int64_t* offsets, Py_ssize_t n
-    ) except -1:
-        # There are n sequences, and their tokens are in order.
-        starts += offsets[0]
-        ends += offsets[0]
-        cdef Py_ssize_t s, t, i, n_tokens = offsets[n] - offsets[0], most_bytes = self.most_bytes
+        cdef Py_ssize_t s, t, i, first = offsets[0], n_sequences = offsets.shape[0] - 1
+        cdef Py_ssize_t n_tokens = offsets[n_sequences] - first, most_bytes = self.most_bytes
         if n_tokens == 0:
-            return 0
+            return
         if self.n_columns > 1:
             raise ValueError(f"raw text does not have {self.n_columns} columns")
         cdef int kind = PyUnicode_KIND(text)
         cdef void* data = PyUnicode_DATA(text)
-        cdef char* out = reserve(&self.text, 4 * (ends[n_tokens - 1] - starts[0]))
+        cdef char* out = reserve(&self.text, 4 * (ends[first + n_tokens - 1] - starts[first]))
         cdef const char* origin = self.text.data
         cdef int64_t* bounds = <int64_t*>extend(&self.bounds, 8 * n_tokens)
         cdef unsigned int code
         cdef bint fold = self.fold
         for t in range(n_tokens):
-            for i in range(starts[t], ends[t]):
+            for i in range(starts[first + t], ends[first + t]):
                 code = PyUnicode_READ(kind, data, i)
                 out = write_utf8(out, fold_code(code) if fold else code)
             bounds[t] = out - origin
             most_bytes = max(most_bytes, bounds[t] - bounds[t - 1])
-        for s in range(n):
-            put_int64(&self.offsets, self.n_tokens + offsets[s + 1] - offsets[0])
+        for s in range(n_sequences):
+            put_int64(&self.offsets, self.n_tokens + offsets[s + 1] - first)
         self.text.size = out - origin
         self.most_bytes = most_bytes
         self.n_tokens += n_tokens
-        self.n_sequences += n
-        return 0
+        self.n_sequences += n_sequences
+
+    def sequence_offsets(self):
+        return frombuffer(bytearray(self.offsets.data[:self.offsets.size]), int64)
 
     cdef int add_cell(self, object cell, bint first) except -1:
         if not isinstance(cell, str):

@@ -35,6 +35,7 @@ cdef class Scanner:
     cdef const int64_t* scan_line(
         self, Line* line, Py_ssize_t place, const int64_t* bounds, bint cut_at_spaces, Tokens* out
     ) noexcept nogil
+    cdef inline Py_ssize_t add_han(self, const Line* line, Py_ssize_t place, Tokens* out) noexcept nogil
     cdef Py_ssize_t token_end(self, const Line* line, Py_ssize_t start, bint* kept) noexcept nogil
     cdef Py_ssize_t whole_end(self, const Line* line, Py_ssize_t start) noexcept nogil
     cdef Py_ssize_t character_end(self, const Line* line, Py_ssize_t start) noexcept nogil

@@ -193,10 +193,24 @@ cdef class Scanner:
             if self.roles_of(code) & ENDS_SENTENCE and not (kept and is_letter(codes[place])):
                 if code == 46 or code == 0x3002 or not in_brackets:
                     mark = code
-            place = previous_end = end
+            place = end
+            if not (self.has_long_tokens or mark):
+                place = self.add_han(line, place, out)
+            previous_end = place
         if in_phrase:  # it ends with the line
             bounds += bounds[0] <= line.end
         return bounds
+
+    cdef inline Py_ssize_t add_han(self, const Line* line, Py_ssize_t place, Tokens* out) noexcept nogil:
+        # The common case, in which each character is a token and no rule applies. Returns where it ends.
+        cdef int64_t* starts = out.starts + out.n_tokens - place
+        cdef int64_t* ends = out.ends + out.n_tokens - place
+        cdef Py_ssize_t end = place, stop = line.stop
+        while end < stop and 0x4E00 <= line.codes[end] < 0xA000 and not self.roles_of(line.codes[end]):
+            starts[end], ends[end] = end, end + 1
+            end += 1
+        out.n_tokens += end - place
+        return end
 
     cdef Py_ssize_t token_end(self, const Line* line, Py_ssize_t start, bint* kept) noexcept nogil:
         # `kept` tells whether the token is a known one or an abbreviation, which cannot end a sentence.

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport int32_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 from crfcore._kernels.row_sums cimport RowSums
 from crfcore.features.buffer cimport Buffer
@@ -23,20 +23,30 @@ cdef struct Slot:
 cdef class RowCache:
     cdef RowTable table
     cdef Slot* slots
-    cdef Py_ssize_t n_slots
+    cdef Py_ssize_t n_slots, n_positions
+    cdef void* memory
     cdef Recent* recent
+    cdef int32_t* characters  # by code point: the number of that token of raw text plus 1, or 0
     cdef Buffer rows
     cdef Buffer places
+    cdef Buffer token
     cdef Buffer text
     cdef Keys keys
     cdef RowSums sums
     cdef object capsule  # of the sums
 
     cdef int read(self, Columns columns) except -1
-    cdef int place_cells(self, const Window* window, Columns columns) except -1 nogil
+    cdef int read_text(
+        self, str text, bint fold, const int64_t* starts, const int64_t* ends, const int64_t* offsets,
+        Py_ssize_t n_sequences,
+    ) except -1
+    cdef int begin(self, const int64_t* offsets, Py_ssize_t n_sequences) except -1 nogil
+    cdef int finish(self) except -1 nogil
+    cdef void place_cells(self, const Window* window) noexcept nogil
+    cdef inline int number_of(self, const Window* window, const char* text, Py_ssize_t size) except -1 nogil
     cdef int32_t number_cell(self, const Window* window, const char* text, Py_ssize_t size) except -1 nogil
     cdef int add_cell(self, const Window* window, const char* text, Py_ssize_t size) except -1 nogil
-    cdef int place_grams(self, const Window* window, Py_ssize_t n_positions) except -1 nogil
+    cdef int place_grams(self, const Window* window) except -1 nogil
     cdef int write_gram(self, const Window* window, const int32_t* places) except -1 nogil
     cdef int32_t place_of(self, const Window* window, int32_t gram) except -1 nogil
     cdef int32_t new_window(self, Py_ssize_t size) except -1 nogil

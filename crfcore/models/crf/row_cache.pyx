@@ -5,13 +5,15 @@ template has. A model opens with nothing to build, and its scores do not depend 
 """
 
 cimport cython
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint64_t
+from cpython.unicode cimport PyUnicode_DATA, PyUnicode_KIND
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcpy, memset
 
 from crfcore._kernels.row_sums cimport capsule_of_sums
 from crfcore._kernels.simd cimport prefetch
-from crfcore.features.buffer cimport extend, put_int64, reserve
+from crfcore._unicode.characters cimport fold_code
+from crfcore.features.buffer cimport extend, put_int64, reserve, write_utf8
 from crfcore.features.columns cimport Columns
 from crfcore.features.macros cimport Macro, write_boundary, write_cell, write_tail, write_verbatim
 from crfcore.features.patterns cimport Pattern
@@ -20,7 +22,11 @@ from crfcore.models.crf.row_table cimport Pair, RowTable, Window
 
 from crfcore._kernels import float64 as kernels
 
+cdef extern from "Python.h":
+    uint32_t PyUnicode_READ(int kind, void* data, Py_ssize_t index) nogil
+
 cdef enum:
+    N_CODES = 0x10000  # in the table of characters
     MOST_BYTES = 1 << 25  # a cache that has outgrown this is dropped after its batch
     RECENT_BITS = 17
     BURST = 128  # positions whose look-ups overlap
@@ -53,8 +59,22 @@ def emissions(RowTable table not None, Columns columns not None):
     return scores
 
 
-cdef inline Recent* recent_for(Recent* recent, Py_ssize_t slot, uint64_t key) noexcept nogil:
-    return recent + ((key + slot * 0xD6E8FEB86659FD93ULL) * 0x9E3779B97F4A7C15ULL >> 64 - RECENT_BITS)
+cdef inline Recent* recent_for(Recent* recent, int32_t tag, uint64_t key) noexcept nogil:
+    # The first of the two entries where a key can be.
+    return recent + 2 * ((key + tag * 0xD6E8FEB86659FD93ULL) * 0x9E3779B97F4A7C15ULL >> 65 - RECENT_BITS)
+
+
+cdef inline int32_t recall(const Recent* two, int32_t tag, uint64_t key) noexcept nogil:
+    # The key's value, or -1, with no branch.
+    cdef int32_t first = two[0].value | ((two[0].key == key) & (two[0].tag == tag)) - 1
+    cdef int32_t second = two[1].value | ((two[1].key == key) & (two[1].tag == tag)) - 1
+    return first & second
+
+
+cdef inline void remember(Recent* two, int32_t tag, uint64_t key, int32_t value) noexcept nogil:
+    if two[0].key != key or two[0].tag != tag:
+        two[1] = two[0]
+        two[0] = Recent(key, tag, value)
 
 
 cdef inline char* write_any(char* out, const Macro* macro, const char* text, Py_ssize_t size) noexcept nogil:
@@ -69,9 +89,11 @@ cdef class RowCache:
         cdef const Window* window
         self.table = table
         self.slots = <Slot*>calloc(table.n_slots + 1, sizeof(Slot))
-        self.recent = <Recent*>calloc(1 << RECENT_BITS, sizeof(Recent))
-        if self.slots == NULL or self.recent == NULL:
+        self.memory = calloc((1 << RECENT_BITS) + 2, sizeof(Recent))
+        self.characters = <int32_t*>calloc(N_CODES, sizeof(int32_t))
+        if self.slots == NULL or self.memory == NULL or self.characters == NULL:
             raise MemoryError
+        self.recent = <Recent*>(<char*>self.memory + -<size_t>self.memory % 32)  # no pair straddles lines
         self.n_slots = table.n_slots
         reserve(&self.rows, MOST_BYTES)  # pages that are never written take no memory
         self.new_window(table.widest + 1)  # zeros, for the grams that the model lacks
@@ -94,7 +116,9 @@ cdef class RowCache:
             release(&self.slots[slot].texts)
             free(self.slots[slot].numbers.data)
         free(self.slots)
-        free(self.recent)
+        free(self.memory)
+        free(self.characters)
+        free(self.token.data)
         free(self.rows.data)
         free(self.places.data)
         free(self.text.data)
@@ -103,48 +127,95 @@ cdef class RowCache:
 
     cdef int read(self, Columns columns) except -1:
         # Makes `sums` describe the scores of these columns, for as long as they live.
-        cdef Py_ssize_t w, n_positions = columns.n_tokens + 2 * self.table.reach * columns.n_sequences
-        cdef Py_ssize_t n_places = n_positions * self.n_slots
+        cdef const int64_t* bounds = <int64_t*>columns.bounds.data
+        cdef const int64_t* cell
+        cdef const Window* window
+        cdef Py_ssize_t w, t, n_columns = max(1, columns.n_columns)
         with nogil:
-            reserve(&self.places, 4 * (n_places + columns.n_tokens))
+            self.begin(<int64_t*>columns.offsets.data, columns.n_sequences)
             for w in range(self.table.n_cells):
-                self.place_cells(self.table.windows + w, columns)
-            for w in range(self.table.n_cells, self.table.n_cells + self.table.n_joined):
-                self.place_grams(self.table.windows + w, n_positions)
-        self.sums.rows, self.sums.places = self.rows.data, <int32_t*>self.places.data
-        self.sums.offsets, self.sums.n_sequences = <int64_t*>columns.offsets.data, columns.n_sequences
-        self.sums.path = <int32_t*>self.places.data + n_places
+                window = self.table.windows + w
+                for t in range(columns.n_tokens):
+                    cell = bounds + t * n_columns + window.source
+                    self.sums.path[t] = self.number_of(window, columns.text.data + cell[0], cell[1] - cell[0])
+                self.place_cells(window)
+            self.finish()
         return 0
 
-    cdef int place_cells(self, const Window* window, Columns columns) except -1 nogil:
-        cdef const int64_t* offsets = <int64_t*>columns.offsets.data
-        cdef const int64_t* cell = <int64_t*>columns.bounds.data + window.source
-        cdef const char* text = columns.text.data
-        cdef Py_ssize_t _, s, t, size, reach = self.table.reach, n_columns = max(1, columns.n_columns)
-        cdef Py_ssize_t slot = window.slot, step = self.n_slots, n_own = 1 + window.n_parts
-        cdef int32_t* out = <int32_t*>self.places.data + slot
-        cdef Buffer* known = &self.slots[slot].numbers
-        cdef Recent* recent
-        cdef uint64_t key
-        cdef int32_t number
-        for s in range(columns.n_sequences):
-            for t in range(reach):
-                out = copy_slots(out, step, <int32_t*>known.data + t * n_own, n_own)
-            for _ in range(offsets[s + 1] - offsets[s]):
-                size = cell[1] - cell[0]
-                memcpy(&key, text + cell[0], 8)
-                key &= (1ULL << 8 * size) - 1 if size < 8 else ~0ULL  # text holds no NUL
-                recent = recent_for(self.recent, slot, key)
-                number = recent.value
-                if size > 8 or recent.key != key or recent.tag != slot + 1:
-                    number = self.number_cell(window, text + cell[0], size)
-                    if size <= 8:
-                        recent[0] = Recent(key, slot + 1, number)
-                out = copy_slots(out, step, <int32_t*>known.data + number * n_own, n_own)
-                cell += n_columns
-            for t in range(reach, 2 * reach):
-                out = copy_slots(out, step, <int32_t*>known.data + t * n_own, n_own)
+    cdef int read_text(
+        self, str text, bint fold, const int64_t* starts, const int64_t* ends, const int64_t* offsets,
+        Py_ssize_t n_sequences,
+    ) except -1:
+        # Likewise for a model of one column, and tokens that a tokenizer found in a text.
+        cdef int kind = PyUnicode_KIND(text)
+        cdef void* data = PyUnicode_DATA(text)
+        cdef Py_ssize_t t, i
+        cdef uint32_t code
+        cdef int32_t* known
+        cdef char* out
+        with nogil:
+            self.begin(offsets, n_sequences)
+            for t in range(offsets[n_sequences] if self.table.n_cells else 0):
+                code = PyUnicode_READ(kind, data, starts[t])
+                known = self.characters + (code if ends[t] == starts[t] + 1 and code < N_CODES else 0)
+                if known[0]:
+                    self.sums.path[t] = known[0] - 1
+                    continue
+                out = reserve(&self.token, 4 * (ends[t] - starts[t]))
+                for i in range(starts[t], ends[t]):
+                    code = PyUnicode_READ(kind, data, i)
+                    out = write_utf8(out, fold_code(code) if fold else code)
+                self.sums.path[t] = self.number_of(self.table.windows, self.token.data, out - self.token.data)
+                known[0] = self.sums.path[t] + 1
+                self.characters[0] = 0
+            if self.table.n_cells:
+                self.place_cells(self.table.windows)
+            self.finish()
         return 0
+
+    cdef int begin(self, const int64_t* offsets, Py_ssize_t n_sequences) except -1 nogil:
+        # Until there is a path, its room holds the numbers of one column's cells.
+        self.n_positions = offsets[n_sequences] + 2 * self.table.reach * n_sequences
+        reserve(&self.places, 4 * (self.n_positions * self.n_slots + offsets[n_sequences]))
+        self.sums.offsets, self.sums.n_sequences = offsets, n_sequences
+        self.sums.places = <int32_t*>self.places.data
+        self.sums.path = <int32_t*>self.places.data + self.n_positions * self.n_slots
+        return 0
+
+    cdef int finish(self) except -1 nogil:
+        cdef Py_ssize_t w
+        for w in range(self.table.n_cells, self.table.n_cells + self.table.n_joined):
+            self.place_grams(self.table.windows + w)
+        self.sums.rows = self.rows.data
+        return 0
+
+    cdef void place_cells(self, const Window* window) noexcept nogil:
+        cdef const int32_t* known = <int32_t*>self.slots[window.slot].numbers.data
+        cdef const int32_t* numbers = self.sums.path
+        cdef const int64_t* offsets = self.sums.offsets
+        cdef Py_ssize_t s, t, reach = self.table.reach, step = self.n_slots, n_own = 1 + window.n_parts
+        cdef int32_t* out = <int32_t*>self.places.data + window.slot
+        for s in range(self.sums.n_sequences):
+            for t in range(reach):
+                out = copy_slots(out, step, known + t * n_own, n_own)
+            for t in range(offsets[s], offsets[s + 1]):
+                out = copy_slots(out, step, known + numbers[t] * n_own, n_own)
+            for t in range(reach, 2 * reach):
+                out = copy_slots(out, step, known + t * n_own, n_own)
+
+    cdef inline int number_of(self, const Window* window, const char* text, Py_ssize_t size) except -1 nogil:
+        # Of a cell in a Buffer. One of up to eight bytes is its own key, since text holds no NUL.
+        cdef uint64_t key
+        if size > 8:
+            return self.number_cell(window, text, size)
+        memcpy(&key, text, 8)
+        key &= (1ULL << 4 * size << 4 * size) - 1
+        cdef Recent* recent = recent_for(self.recent, window.slot + 1, key)
+        cdef int32_t number = recall(recent, window.slot + 1, key)
+        if number < 0:
+            number = self.number_cell(window, text, size)
+            remember(recent, window.slot + 1, key, number)
+        return number
 
     cdef int32_t number_cell(self, const Window* window, const char* text, Py_ssize_t size) except -1 nogil:
         cdef Table* cells = &self.slots[window.slot].texts
@@ -183,20 +254,20 @@ cdef class RowCache:
             own[1 + k] = find(texts, self.text.data, end - self.text.data, True)
         return 0
 
-    cdef int place_grams(self, const Window* window, Py_ssize_t n_positions) except -1 nogil:
+    cdef int place_grams(self, const Window* window) except -1 nogil:
         # A gram's key is the numbers of its readings side by side. Where they do not fit, it has none.
         cdef uint64_t[BURST] keys
         cdef Recent* recents[BURST]
         cdef int32_t[BURST] missed, grams
-        cdef Py_ssize_t m, k, n, n_missed, first = 0, last = n_positions
+        cdef Py_ssize_t m, k, n, n_missed, first = 0, last = self.n_positions
         cdef Py_ssize_t slot = window.slot, step = self.n_slots, bits = 64 // window.n_parts
         cdef int32_t* places
         cdef const int32_t* numbers
-        cdef int32_t tag = slot + 1
-        cdef Recent* recent
+        cdef int32_t place, tag = slot + 1
+        cdef Py_ssize_t unit = 4 if self.table.is_single else 8
         for m in range(window.n_parts):
             first = max(first, -window.parts[m].first)
-            last = min(last, n_positions - window.parts[m].first)
+            last = min(last, self.n_positions - window.parts[m].first)
             if self.slots[window.parts[m].second].texts.size >> bits:
                 tag = -1
         while first < last:
@@ -208,14 +279,14 @@ cdef class RowCache:
                 for k in range(n):
                     keys[k] = keys[k] << bits | <uint64_t>numbers[k * step]
             for k in range(n):
-                recents[k] = recent_for(self.recent, slot, keys[k])
+                recents[k] = recent_for(self.recent, tag, keys[k])
                 prefetch(recents[k])
             n_missed = 0
             for k in range(n):
-                recent = recents[k]
-                places[k * step + slot] = recent.value
+                place = places[k * step + slot] = recall(recents[k], tag, keys[k])
+                prefetch(self.rows.data + place * unit)
                 missed[n_missed] = k
-                n_missed += (recent.key != keys[k]) | (recent.tag != tag)
+                n_missed += place < 0
 
             for k in range(n_missed):
                 self.write_gram(window, places + missed[k] * step)
@@ -225,7 +296,7 @@ cdef class RowCache:
                 k = missed[m]
                 places[k * step + slot] = self.place_of(window, grams[m])
                 if tag > 0:
-                    recents[k][0] = Recent(keys[k], tag, places[k * step + slot])
+                    remember(recents[k], tag, keys[k], places[k * step + slot])
             first += n
         return 0
 

@@ -10,15 +10,18 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.stdlib cimport free, malloc
 
 from crfcore._kernels.row_sums cimport TokenSpans, capsule_of_spans
-from crfcore.features.columns cimport Columns
 from crfcore.models.crf.row_cache cimport RowCache, borrow, give_back
 from crfcore.models.crf.row_table cimport RowTable
 from crfcore.models.pieces cimport TextSpans, entity_lists, word_lists
 from crfcore.text.letters cimport is_space
 from crfcore.text.scanner cimport Scanner, Tokens
 
+cdef extern from "Python.h":
+    bint PyGC_Disable()
+    bint PyGC_Enable()
+
 cdef enum:
-    CHUNK = 4096  # tokens that are scored at a time, so that all that is made of them stays in the cache
+    CHUNK = 2048  # tokens that are scored at a time, so that all that is made of them stays in the cache
 
 
 cdef struct Found:
@@ -71,6 +74,7 @@ cdef class TextDecoder:
         cdef int64_t* text_starts = memory + 7 * room
         cdef int64_t no_bounds = room
         cdef TextSpans spans
+        cdef bint was_collecting = False
         if probabilities:
             found.probabilities = <double*>(memory + 6 * room)
         try:
@@ -85,40 +89,46 @@ cdef class TextDecoder:
             for i in range(len(texts)):
                 text_starts[i + 1] = text_starts[i] + len(texts[i]) + 1
             spans = TextSpans(text_starts, len(texts), found.starts, found.ends, found.size)
+            was_collecting = PyGC_Disable()  # the lists hold no cycles, and would set it off for nothing
             if as_entities:
                 return entity_lists(text, &spans, found.types, found.probabilities, self.names, self.entity)
             return word_lists(text, &spans)
         finally:
+            if was_collecting:
+                PyGC_Enable()
             free(memory)
 
     cdef bint find_spans(self, str text, const Tokens* tokens, Found* found) except -1:
         # Returns whether each sequence has a best path.
-        cdef Py_ssize_t first = 0, last
+        cdef int64_t[CHUNK + 1] offsets  # no sequence is empty
+        cdef Py_ssize_t s, last, first = 0
         while first < tokens.n_sequences:
             last = first + 1
             while last < tokens.n_sequences and tokens.offsets[last + 1] - tokens.offsets[first] <= CHUNK:
                 last += 1
-            if not self.add_spans(text, tokens, first, last, found):
+            for s in range(first, last + 1):
+                offsets[s - first] = tokens.offsets[s] - tokens.offsets[first]
+            s = tokens.offsets[first]
+            if not self.add_spans(text, tokens.starts + s, tokens.ends + s, offsets, last - first, found):
                 return False
             first = last
             PyErr_CheckSignals()
         return True
 
     cdef bint add_spans(
-        self, str text, const Tokens* tokens, Py_ssize_t first, Py_ssize_t last, Found* found
+        self, str text, const int64_t* starts, const int64_t* ends, const int64_t* offsets,
+        Py_ssize_t n_sequences, Found* found,
     ) except -1:
         cdef Py_ssize_t s, k, longest = 0, n_before = found.size
-        for s in range(first, last):
-            longest = max(longest, tokens.offsets[s + 1] - tokens.offsets[s])
+        for s in range(n_sequences):
+            longest = max(longest, offsets[s + 1] - offsets[s])
         if longest > self.longest:
             return False
-        cdef Columns columns = Columns.__new__(Columns, 0, 0, self.fold)
-        columns.copy_tokens(text, tokens.starts, tokens.ends, tokens.offsets + first, last - first)
         cdef RowCache cache = borrow(self.table)
-        cache.read(columns)
+        cache.read_text(text, self.fold, starts, ends, offsets, n_sequences)
         if not (self.single_paths if longest <= self.longest_single else self.double_paths)(cache.capsule):
             return False
-        self.join_tokens(cache.sums.path, cache.sums.offsets, last - first, found)
+        self.join_tokens(cache.sums.path, offsets, n_sequences, found)
         cdef TokenSpans own
         if found.probabilities != NULL and found.size > n_before:
             own = TokenSpans(
@@ -128,8 +138,7 @@ cdef class TextDecoder:
             self.weigh_spans(cache.capsule, capsule_of_spans(&own))
         give_back(self.table, cache)
         for k in range(n_before, found.size):
-            found.starts[k] = tokens.starts[tokens.offsets[first] + found.starts[k]]
-            found.ends[k] = tokens.ends[tokens.offsets[first] + found.ends[k] - 1]
+            found.starts[k], found.ends[k] = starts[found.starts[k]], ends[found.ends[k] - 1]
         return True
 
     cdef void join_tokens(
