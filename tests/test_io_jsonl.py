@@ -147,3 +147,12 @@ def test_words(text, words):
     tokens = splitter("words")(text)
     assert tokens == words.split()
     assert [text[s : s + len(t)] for s, t in zip(starts_in(text, tokens), tokens, strict=True)] == tokens
+
+
+@pytest.mark.parametrize(("text", "start", "end"), [("他住在北京。", 3, 5), ("He is in Oslo now", 9, 13)])
+def test_ends_that_look_inclusive_are_a_question_where_no_mention_is_stored(saved, text, start, end):
+    expected = read_jsonl(saved(*[{"text": text, "label": [[start, end, "LOC"]]}] * 5))
+    path = saved(*[{"text": text, "label": [[start, end - 1, "LOC"]]}] * 5)
+    with pytest.raises(ValueError, match=f"'{text[start:end]}' with --ends inclusive"):
+        read_jsonl(path)
+    assert read_jsonl(path, ends="inclusive") == expected

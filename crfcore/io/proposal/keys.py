@@ -28,6 +28,7 @@ TYPE = ("label", "labels", "type", "label_type", "tag", "entity_type", "entity_g
 MENTION = ("text", "mention", "word", "span", "entity")
 
 _SAMPLE_RECORDS = 200
+_MOSTLY = 5  # times as many
 #: A span that the units place differently: its line, its text, and its bounds in each unit.
 _Doubt = tuple[int, str, Sequence[tuple[int, int]]]
 
@@ -204,10 +205,30 @@ def _settle_offsets(name: str, records: Records, options: Options) -> Options:
                 certain.add(text[slice(*places[0])])
             else:
                 doubtful.append((line, text, places[: len(units)]))
-    if matched or not doubtful:
-        ends, unit = max(readings, key=matched.__getitem__)
-        return replace(options, ends=ends, offsets=unit)
-    return replace(options, ends=readings[0][0], offsets=_likeliest_unit(name, units, doubtful, certain))
+    ends, unit = max(readings, key=matched.__getitem__)
+    if not matched and doubtful:
+        unit = _likeliest_unit(name, units, doubtful, certain)
+    if not matched and options.ends is None:
+        _check_exclusive(name, records[:_SAMPLE_RECORDS], replace(options, offsets=unit))
+    return replace(options, ends=ends, offsets=unit)
+
+
+def _check_exclusive(name: str, records: Records, options: Options) -> None:
+    """Names often end before a space or a sign. Where they do so only one character later, that is asked."""
+    n_at_break, early = 0, []
+    for line, record in records:
+        spans = spans_of(record, options)[0] or []
+        text, tokens = text_and_tokens(record, options) if spans else ("", [])
+        for start, end in in_code_points(spans, text, tokens, "exclusive", options.offsets):
+            if not text[end : end + 1].isalnum():
+                n_at_break += 1
+            elif not text[end + 1 : end + 2].isalnum():
+                early.append((line, text[start : end + 1]))
+    if len(early) >= _MOSTLY * (n_at_break + 1):
+        line, longer = early[0]
+        readings = zip((longer[:-1], longer), ("exclusive", "inclusive"), strict=True)
+        choices = [f"{excerpt(mention)} with {advice('ends', ends)}" for mention, ends in readings]
+        raise fault(name, line, f"is a span's end its last character? A span is {', or '.join(choices)}")
 
 
 def _likeliest_unit(name: str, units: list[str], doubtful: list[_Doubt], certain: set[str]) -> str:
