@@ -2,7 +2,6 @@ import json
 import pickle
 import sys
 from copy import copy as shallow_copy
-from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
@@ -126,18 +125,6 @@ def test_saving_and_pickling_keep_the_model(fitted, tmp_path):
     for copy in (load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
         np.testing.assert_array_equal(flat_proba(copy, X), flat_proba(model, X))
         assert type(copy) is BiLSTMCRF and (copy.crf, copy.hidden_size, copy.n_iter_) == (model.crf, 16, 5)
-
-
-@pytest.mark.parametrize(
-    ("kind", "tokens", "expected"),
-    [
-        ("characters", "北京沪?", [0.060102, 0.644167, 0.623007, 0.046602]),
-        ("words", ["New", "Oslo", "Newton" * 5, "?"], [0.063385, 0.618126, 0.634163, 0.046397]),
-    ],
-)
-def test_files_from_the_first_release_predict_as_they_did(kind, tokens, expected):
-    model = load(Path(__file__).parent / "data" / f"bilstm-{kind}-0.1.model")
-    np.testing.assert_allclose(flat_proba(model, [tokens])[:, 1], expected, atol=1e-5)
 
 
 def test_a_state_that_does_not_fit_together_is_refused(fitted):

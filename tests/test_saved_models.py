@@ -27,14 +27,14 @@ def test_every_version_has_its_files():
     "path", sorted(DATA.glob("version-*/*.model")), ids=lambda p: f"{p.parent.name}/{p.stem}"
 )
 def test_old_files_give_their_old_answers(path):
-    name = path.stem
-    if name == "bilstm":
+    is_network = path.stem.startswith("bilstm")
+    if is_network:
         pytest.importorskip("torch")
     model, expected = load(path), json.loads(path.with_suffix(".json").read_text())
     assert model.classes_ == expected["classes"]
     assert model.predict(expected["X"]).tolist() == expected["labels"]
     assert np.vstack(model.predict_proba(expected["X"])) == pytest.approx(
-        np.vstack(expected["marginals"]), abs=1e-5 if name == "bilstm" else 1e-9
+        np.vstack(expected["marginals"]), abs=1e-5 if is_network else 1e-9
     )
     if isinstance(expected["X"][0][0], str):
         entities = [list(entity[:4]) for entity in model.tag(TEXT)]
