@@ -50,7 +50,7 @@ def labellings(tagger: Tagger, corpus: Corpus, request: Request) -> Results:
         return _labels(tagger, corpus.X, request)
     results = _spans(tagger, corpus.X, request)
     texts = texts_of(corpus) if has_tokens(corpus) else [None] * len(corpus.X)
-    show = _words if request.shows == "words" else _entities
+    show = _words if request.shows == "words" else entities_in
     return [
         [Labelling(list(show(text, items, spans)), probability) for spans, probability in candidates]
         for text, items, candidates in zip(texts, corpus.X, results, strict=True)
@@ -109,13 +109,13 @@ def _with_marginals(path: list[Label], rows: list[list[float]], labels: list[Lab
 def _spans(tagger: Tagger, X: list[Any], request: Request) -> Results:
     """Labellings whose items are spans of tokens."""
     if request.nbest:
-        read = to_spans if request.has_tags else _each_token
+        read = to_spans if request.has_tags else each_token
         return [[Labelling(read(path), p) for path, p in paths] for paths in _labels(tagger, X, request)]
     if request.has_tags or request.threshold is not None:
         return [[Labelling(spans)] for spans in tagger.predict_spans(X, threshold=request.threshold)]
     paths = tagger.predict(X)
     if not request.probabilities:
-        return [[Labelling(_each_token(path))] for path in paths]
+        return [[Labelling(each_token(path))] for path in paths]
     column = {label: n for n, label in enumerate(tagger.classes_)}
     return [
         [Labelling([Span(t, t + 1, label, marginals.item(t, column[label])) for t, label in enumerate(path)])]
@@ -123,7 +123,7 @@ def _spans(tagger: Tagger, X: list[Any], request: Request) -> Results:
     ]
 
 
-def _each_token(path: Sequence[Any]) -> list[Span]:
+def each_token(path: Sequence[Any]) -> list[Span]:
     return [Span(t, t + 1, label) for t, label in enumerate(path)]
 
 
@@ -133,7 +133,7 @@ def _words(text: str | None, items: Sequence[Any], spans: Sequence[Span]) -> Ite
         yield from "".join(tokens[span.start : span.end]).split()
 
 
-def _entities(text: str | None, items: Sequence[Any], spans: Sequence[Span]) -> Iterator[Entity]:
+def entities_in(text: str | None, items: Sequence[Any], spans: Sequence[Span]) -> Iterator[Entity]:
     """With offsets into the text, and within its lines; with no text, the offsets count items."""
     if text is None:
         yield from (Entity(span.start, span.end, span.label, "", span.probability) for span in spans)

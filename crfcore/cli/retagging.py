@@ -17,9 +17,10 @@ def split_into_characters(corpus: Corpus, name: str) -> None:
     """Carry entities over from words to their characters."""
     from crfcore.models.tokens import by_character
 
-    if detect(corpus.y) is None:
-        raise ValueError(f"{name} has plain labels on words, which cannot be carried over to characters")
-    corpus.X, corpus.y = by_character(corpus.X, corpus.y)
+    try:
+        corpus.X, corpus.y = by_character(corpus.X, corpus.y)
+    except ValueError as error:
+        raise ValueError(f"{name}: {error}") from None
     corpus.texts = corpus.table = corpus.records = None
 
 

@@ -1,20 +1,21 @@
 """``crfcore suggest``"""
 
 from argparse import ArgumentParser, Namespace
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from crfcore.annotation import suggest
 from crfcore.cli import arguments
 from crfcore.cli.console import say
 from crfcore.cli.data import check_format, options_for, read_for
+from crfcore.cli.labellings import each_token, entities_in
 from crfcore.cli.streams import check_output
 from crfcore.io import formats, json_writer
-from crfcore.io.corpus import Corpus, texts_of, tokens_of
+from crfcore.io.corpus import Corpus, texts_of
 from crfcore.io.json_records import Record, dig
 from crfcore.io.text import STANDARD_STREAM, name_of
-from crfcore.io.tokens import starts_in
-from crfcore.schemes import Span, marks_entities, to_spans
+from crfcore.models.tagging import Entity
+from crfcore.schemes import marks_entities, to_spans
 from crfcore.tagger import Tagger
 
 
@@ -91,15 +92,10 @@ def _candidates(corpus: Corpus) -> Iterator[Candidate]:
 def _with_guesses(tagger: Tagger, candidate: Candidate, tool: str) -> Record:
     sequence, text, record = candidate
     if isinstance(sequence, str):
-        spans = [entity[:3] for entity in tagger.tag(text, probabilities=False)]
+        entities: Iterable[Entity] = tagger.tag(text, probabilities=False)
     else:
-        tokens = tokens_of(sequence)
-        starts = starts_in(text, tokens)
         labels = list(map(str, tagger.predict_single(sequence)))
-        each = (Span(t, t + 1, label) for t, label in enumerate(labels))
-        found = to_spans(labels) if marks_entities(tagger.classes_) else each
-        spans = [
-            (starts[first], starts[stop - 1] + len(tokens[stop - 1]), label)
-            for first, stop, label, _ in found
-        ]
+        read = to_spans if marks_entities(tagger.classes_) else each_token
+        entities = entities_in(text, sequence, read(labels))
+    spans = [entity[:3] for entity in entities]
     return json_writer.merged(record, json_writer.span_record(tool, text, spans, guessed=True))
