@@ -29,6 +29,7 @@ autodoc_default_options = {
     "inherited-members": "Predictor, BaseEstimator, Module, BaseException, tuple, str",
 }
 napoleon_use_ivar = True
+napoleon_use_param = False  # parameters that share a description stay together
 
 
 def add_contents(app, name, source):

@@ -2,8 +2,10 @@
 
 import io
 import json
+import re
 import shlex
 import sys
+import tracemalloc
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,7 +14,7 @@ from test_annotation import HARD, sentences, spoiled
 
 from crfcore import CRF, HMM, analysis, load, metrics
 from crfcore.annotation import audit
-from crfcore.cli import main
+from crfcore.cli import main, parts
 from crfcore.io import formats, read_conll, read_jsonl, text, write_conll, write_jsonl
 from crfcore.models.base import Model
 
@@ -151,6 +153,71 @@ def test_eval_in_small_batches_gives_the_same(run, monkeypatch, name):
     monkeypatch.setattr(formats, "_JOINED_CHARACTERS", 2000)
     monkeypatch.setattr(Model, "predict", counted)
     assert run(command) == whole and len(sizes) > 2
+
+
+@pytest.fixture
+def in_small_parts(monkeypatch):
+    def shrink():
+        monkeypatch.setattr(text, "BLOCK_BYTES", 2000)
+        monkeypatch.setattr(formats, "_JOINED_CHARACTERS", 2000)
+        monkeypatch.setattr(formats, "SAMPLE_CHARACTERS", 2000)
+        monkeypatch.setattr(parts, "PART_TOKENS", 200)
+        monkeypatch.setattr(parts, "SAMPLE_TAGS", 20)
+
+    return shrink
+
+
+STREAMED = [
+    "eval crf.model hmm.model many.conll --train train.conll --json",
+    "eval crf.model many.conll --threshold 0.2 --strict",
+    "eval tagged.conll --json",
+]
+
+
+def write_many(run, copies, scheme="BIO"):
+    """The first sentences have no entities, and the last has a type of its own."""
+    X, y = read_conll("test.conll")
+    X, y = [["w1", "w2"]] * 400 + X * copies + [["Zed"]], [["O", "O"]] * 400 + y * copies + [["B-NEW"]]
+    write_conll("many.conll", X, y)
+    run("tag hmm.model many.conll -o tagged.conll")
+    run(f"convert many.conll converted.conll --scheme {scheme} --label-column 2")
+    Path("converted.conll").replace("many.conll")
+
+
+@pytest.mark.parametrize("scheme", ["BIO", "BIOES"])
+@pytest.mark.parametrize("command", STREAMED)
+def test_the_counts_of_evals_parts_add_up(run, in_small_parts, command, scheme):
+    write_many(run, 3, scheme)
+    whole = run(command).out
+    in_small_parts()
+    assert run(command).out == whole
+
+
+@pytest.mark.parametrize("command", STREAMED)
+def test_evals_memory_does_not_grow_with_the_file(run, in_small_parts, command):
+    def peak(copies):
+        write_many(run, copies)
+        tracemalloc.start()
+        try:
+            run(command)
+            return tracemalloc.get_traced_memory()[1]
+        finally:
+            tracemalloc.stop()
+
+    in_small_parts()
+    peak(1)  # imports
+    short, long = peak(5), peak(65)
+    n_more_tokens = 60 * sum(map(len, read_conll("test.conll")[0]))
+    assert long - short < 2 * n_more_tokens  # to keep both labels of each takes 16 bytes
+
+
+def test_eval_places_ill_formed_gold_in_a_later_part(run, in_small_parts):
+    X, y = read_conll("test.conll")
+    write_conll("many.conll", [*X, *X, ["w1", "Lee"]], [*y, *y, ["O", "I-PER"]])
+    in_small_parts()
+    warning = run("eval crf.model many.conll --strict").err
+    first, within = re.search(r"counting from sequence (\d+): 1 of .* at sequence (\d+)", warning).groups()
+    assert int(first) + int(within) == 2 * len(X)
 
 
 def test_train_cross_validates(run):

@@ -38,7 +38,10 @@ def entity_errors(y_true: Sequences, y_pred: Sequences, *, scheme: str | None = 
 
 def error_counts(y_true: Sequences, y_pred: Sequences, *, scheme: str | None = None) -> dict[str, int]:
     """How many entities are "correct", and how many `entity_errors` there are of each kind."""
-    matching = match_any(y_true, y_pred, scheme)
+    return counts_in(match_any(y_true, y_pred, scheme))
+
+
+def counts_in(matching: Matching) -> dict[str, int]:
     kinds = np.bincount(_pair_errors(matching)[2], minlength=len(KINDS)).tolist()
     return {"correct": int(matching.true.matched.sum()), **dict(zip(KINDS, kinds, strict=True))}
 
@@ -50,7 +53,10 @@ def type_confusion_matrix(
 
     The last type is None: its column has the missed entities, and its row the spurious ones.
     """
-    matching = match_any(y_true, y_pred, scheme)
+    return confusion_in(match_any(y_true, y_pred, scheme))
+
+
+def confusion_in(matching: Matching) -> tuple[Ints, list[str | None]]:
     true, pred, names, _ = matching
     gold, predicted, _ = _pair_errors(matching)
     counts = np.diag(np.bincount(true.types[true.matched], minlength=len(names) + 1))

@@ -1,5 +1,6 @@
 """Recall on the names that training had, and on new ones."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from crfcore.io.tokens import token_texts
@@ -22,13 +23,29 @@ def seen_unseen_recall(
     One is seen if its tokens are those of an entity in the training data, of any type. `X` and `X_train` hold
     strings of characters, lists of tokens, or lists of column rows that start with the token.
     """
+    known = known_names(X_train, y_train)
+    return recall_report(name_counts(X, match_any(y_true, y_pred, scheme), known))
+
+
+def known_names(X_train: Iterable[Sequence[object]], y_train: Sequences) -> set[tuple[str, ...]]:
     y_train = list(y_train)
-    known = set(gold_names(X_train, match_any(y_train, y_train, None), "X_train"))
-    matching = match_any(y_true, y_pred, scheme)
-    found: dict[str, list[bool]] = {"seen": [], "unseen": []}
-    for name, matched in zip(gold_names(X, matching, "X"), matching.true.matched.tolist(), strict=True):
-        found["seen" if name in known else "unseen"].append(matched)
-    return {key: {"recall": sum(row) / max(len(row), 1), "support": len(row)} for key, row in found.items()}
+    return set(gold_names(X_train, match_any(y_train, y_train, None), "X_train"))
+
+
+def name_counts(
+    X: Iterable[Sequence[object]], matching: Matching, known: set[tuple[str, ...]]
+) -> Counter[tuple[bool, bool]]:
+    """The gold entities, by whether they are known and whether they were found."""
+    seen = (name in known for name in gold_names(X, matching, "X"))
+    return Counter(zip(seen, matching.true.matched.tolist(), strict=True))
+
+
+def recall_report(counts: Counter[tuple[bool, bool]]) -> Report:
+    report: Report = {}
+    for key, seen in (("seen", True), ("unseen", False)):
+        support = counts[seen, True] + counts[seen, False]
+        report[key] = {"recall": counts[seen, True] / max(support, 1), "support": support}
+    return report
 
 
 def gold_names(X: Iterable[Sequence[object]], matching: Matching, name: str) -> list[tuple[str, ...]]:

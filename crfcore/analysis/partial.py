@@ -6,13 +6,14 @@ from operator import itemgetter
 
 import numpy as np
 
-from crfcore._arrays import Bools
+from crfcore._arrays import Bools, Ints
 from crfcore.analysis.overlaps import Overlaps, overlaps
 from crfcore.metrics.alignment import Sequences
 from crfcore.metrics.counts import Report, scores_of
-from crfcore.metrics.matching import match_any
+from crfcore.metrics.matching import Matching, match_any
 
 LEAST_OVERLAP = 0.01  # of the gold entity
+MEASURES = ("strict", "exact", "partial", "ent_type")
 
 
 def partial_match_scores(y_true: Sequences, y_pred: Sequences, *, scheme: str | None = None) -> Report:
@@ -22,20 +23,22 @@ def partial_match_scores(y_true: Sequences, y_pred: Sequences, *, scheme: str | 
     its bounds, and for "ent_type" if one of its type overlaps it. "partial" is "exact" with half a point for
     any other overlap.
     """
-    matching = match_any(y_true, y_pred, scheme)
+    return partial_report(partial_counts(match_any(y_true, y_pred, scheme)))
+
+
+def partial_counts(matching: Matching) -> Ints:
+    """For each measure: the gold entities, the predicted, the correct, and the other overlaps."""
     n_true, n_pred = len(matching.true.starts), len(matching.pred.starts)
     pairs = overlaps(matching)
     pairs = pairs.only(pairs.size / (matching.true.ends - matching.true.starts)[pairs.true] >= LEAST_OVERLAP)
     same_bounds = pairs.distance == 0
-    measures = {
-        "strict": same_bounds & pairs.same_type,
-        "exact": same_bounds,
-        "partial": same_bounds,
-        "ent_type": pairs.same_type,
-    }
+    rules = [same_bounds & pairs.same_type, same_bounds, same_bounds, pairs.same_type]
+    return np.array([(n_true, n_pred, *_assign(pairs, is_right)) for is_right in rules], np.int64)
+
+
+def partial_report(counts: Ints) -> Report:
     report: Report = {}
-    for name, is_right in measures.items():
-        correct, near = _assign(pairs, is_right)
+    for name, (n_true, n_pred, correct, near) in zip(MEASURES, counts.tolist(), strict=True):
         partial = near if name == "partial" else 0
         precision, recall, f1, _ = scores_of(n_true, n_pred, correct + partial / 2)
         report[name] = {

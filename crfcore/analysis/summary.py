@@ -1,16 +1,18 @@
 """The whole analysis at once: as plain values, and as the tables that a terminal or a page shows."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, NotRequired, TypedDict
 
 import numpy as np
 
-from crfcore.analysis.errors import error_counts, type_confusion_matrix
-from crfcore.analysis.names import seen_unseen_recall
-from crfcore.analysis.partial import partial_match_scores
-from crfcore.analysis.uncertainty import f1_interval, paired_test
-from crfcore.metrics.alignment import Sequences
+from crfcore.analysis.errors import confusion_in, counts_in
+from crfcore.analysis.names import known_names, name_counts, recall_report
+from crfcore.analysis.partial import MEASURES, partial_counts, partial_report
+from crfcore.analysis.uncertainty import Outcomes, difference_of, interval_of, outcomes_of
+from crfcore.metrics.alignment import Sequences, align
 from crfcore.metrics.counts import UNTYPED, Report
+from crfcore.metrics.matching import Matching, match, match_tokens
 
 MOST_TYPES = 12  # in a matrix that can be read; of more, the commonest confusions are listed
 Tokens = Iterable[Sequence[object]]
@@ -35,32 +37,69 @@ class TitledRows(NamedTuple):
     rows: list[list[str]]  # the first row and the first column are headings
 
 
+class Tally:
+    """The counts behind a summary. They add up, so data can be taken a part at a time."""
+
+    def __init__(self, *, scheme: str | None, plain: bool, train: tuple[Tokens, Sequences] | None) -> None:
+        self._scheme, self._plain = scheme, plain
+        self._known = None if train is None else known_names(*train)
+        self._has_other = False
+        self._outcomes: Outcomes = Counter()
+        self._errors: Counter[str] = Counter()
+        self._confusion: Counter[tuple[str | None, str | None]] = Counter()
+        self._types: set[str] = set()
+        self._partial = np.zeros((len(MEASURES), 4), np.int64)
+        self._names: Counter[tuple[bool, bool]] = Counter()
+
+    def add(self, y_true: Sequence[object], y_pred: Sequences, X: Tokens, y_other: Sequences | None) -> None:
+        """`X` is needed only with `train`. `y_other` has the predictions of a second model."""
+        matching = self._match(y_true, y_pred)
+        others = [] if y_other is None else [self._match(y_true, y_other)]
+        self._has_other = bool(others)
+        self._outcomes.update(outcomes_of(matching, *others))
+        if self._known is not None:
+            self._names.update(name_counts(X, matching, self._known))
+        if not self._plain:
+            self._errors.update(counts_in(matching))
+            self._partial += partial_counts(matching)
+            self._types.update(matching.type_names)
+            counts, types = confusion_in(matching)
+            for gold, predicted in np.argwhere(counts).tolist():
+                self._confusion[types[gold], types[predicted]] += counts.item(gold, predicted)
+
+    def _match(self, y_true: Sequences, y_pred: Sequences) -> Matching:
+        return match_tokens(align(y_true, y_pred)) if self._plain else match(y_true, y_pred, self._scheme)
+
+    def summary(self) -> Summary:
+        summary: Summary = {"interval": list(interval_of(self._outcomes)[1:])}
+        if not self._plain:
+            types = [*sorted(self._types), None]
+            counts = [[self._confusion[gold, predicted] for predicted in types] for gold in types]
+            summary["errors"] = dict(self._errors)
+            summary["confusion"] = {"types": types, "counts": counts}
+            summary["partial_matches"] = partial_report(self._partial)
+        if self._known is not None:
+            summary["recall_of_names"] = recall_report(self._names)
+        if self._has_other:
+            other = interval_of(self._outcomes, model=1).f1
+            summary["comparison"] = {"other": other, **difference_of(self._outcomes)._asdict()}
+        return summary
+
+
 def summarise(
     y_true: Sequence[object],
-    y_pred: Sequence[object],
+    y_pred: Sequences,
     *,
     scheme: str | None,
     plain: bool,
     X: Tokens = (),
     train: tuple[Tokens, Sequences] | None = None,
-    y_other: Sequence[object] | None = None,
+    y_other: Sequences | None = None,
 ) -> Summary:
-    """`X` is needed only with `train`. `y_other` has the predictions of a second model."""
-    summary: Summary = {"interval": list(f1_interval(y_true, y_pred, scheme=scheme)[1:])}
-    if not plain:
-        counts, types = type_confusion_matrix(y_true, y_pred, scheme=scheme)
-        summary["errors"] = error_counts(y_true, y_pred, scheme=scheme)
-        summary["confusion"] = {"types": types, "counts": counts.tolist()}
-        summary["partial_matches"] = partial_match_scores(y_true, y_pred, scheme=scheme)
-    if train is not None:
-        summary["recall_of_names"] = seen_unseen_recall(X, y_true, y_pred, *train, scheme=scheme)
-    if y_other is not None:
-        other = f1_interval(y_true, y_other, scheme=scheme).f1
-        summary["comparison"] = {
-            "other": other,
-            **paired_test(y_true, y_pred, y_other, scheme=scheme)._asdict(),
-        }
-    return summary
+    """The `Tally` of data that is all at hand."""
+    tally = Tally(scheme=scheme, plain=plain, train=train)
+    tally.add(y_true, y_pred, X, y_other)
+    return tally.summary()
 
 
 def tables(summary: Summary) -> list[TitledRows]:

@@ -4,15 +4,15 @@ import json
 import os
 import warnings
 from argparse import ArgumentParser, Namespace
-from typing import Any
+from collections.abc import Iterator
+from itertools import repeat, zip_longest
 
-from crfcore import metrics
-from crfcore.analysis.summary import Summary, Tokens, conclusions, summarise, tables
+from crfcore.analysis.summary import Summary, Tally, Tokens, conclusions, tables
 from crfcore.cli import arguments
-from crfcore.cli.answers import Answers, from_columns, from_model
 from crfcore.cli.console import show, table
 from crfcore.cli.data import input_of, labels_of, read_for
-from crfcore.cli.scores import scores
+from crfcore.cli.parts import Part, from_columns, from_model
+from crfcore.cli.scores import Totals, are_plain
 from crfcore.cli.streams import check_output
 from crfcore.io.corpus import Corpus, Sequences
 from crfcore.io.text import STANDARD_STREAM, name_of, write_text
@@ -52,63 +52,81 @@ def run(args: Namespace) -> None:
         args.second, args.data = None, args.second
     for output in (STANDARD_STREAM, args.html):
         check_output(output, args.first, args.second, args.data, args.train)
-    answers, other = _answers(args)
-    gold, predicted = answers.gold, answers.predicted
-    strict = _strict_scheme(gold, predicted) if args.strict else None
-    train = None if args.train is None else _training_data(answers, args)
-    result = scores(gold, predicted, strict)
-
-    with warnings.catch_warnings(action="ignore"):  # those that scoring has just given
-        plain = "entities" not in result
-        summary = summarise(
-            gold, predicted, scheme=strict, plain=plain, X=answers.tokens, train=train, y_other=other
-        )
-        if args.html:
-            from crfcore.report import html_report
-
-            page = html_report(
-                answers.tokens,
-                gold,
-                _with_probabilities(answers, strict) if answers.spans and not plain else predicted,
-                scheme=strict,
-                title=name_of(args.data or args.first),
-                candidates=None if plain else answers.candidates or None,
-                train=train,
-                y_other=other,
-            )
-            write_text(args.html, [page], "utf-8")
-        if args.json:
-            show(json.dumps({**result, **summary}, ensure_ascii=False, indent=2) + "\n")
-        else:
-            show(_as_text(answers, strict, result, summary))
+    parts = _parts(args)
+    part, other = next(parts)
+    strict = _strict_scheme(part.gold, part.predicted) if args.strict else None
+    plain = are_plain(part.gold, part.predicted)
+    train = None if args.train is None else _training_data(part, args)
+    totals, tally = Totals(plain=plain, strict=strict), Tally(scheme=strict, plain=plain, train=train)
+    _count(part, other, totals, tally)
+    if args.html:
+        write_text(args.html, [_page(part, other, totals, train, args.data or args.first)], "utf-8")
+    for part, other in parts:
+        _count(part, other, totals, tally)
+    if args.json:
+        show(json.dumps({**totals.scores(), **tally.summary()}, ensure_ascii=False, indent=2) + "\n")
+    else:
+        show(_as_text(totals, tally.summary()))
 
 
-def _answers(args: Namespace) -> tuple[Answers, Sequences | None]:
-    """Those of the first model, and the predictions of the second."""
+def _parts(args: Namespace) -> Iterator[tuple[Part, Sequences | None]]:
+    """Those of the first model, each with the predictions of the second."""
     if args.data is None:
         if args.threshold is not None:
             raise ValueError("--threshold needs a model; name one before the data")
-        return from_columns(args.first, args), None
+        yield from zip(from_columns(args.first, args), repeat(None))
+        return
     if args.second and (
         args.data == STANDARD_STREAM or (os.path.exists(args.data) and not os.path.isfile(args.data))
     ):
         raise ValueError(f"each of two models reads the data, so it must be a file, not {name_of(args.data)}")
-    answers = from_model(
+    parts = from_model(
         args.first, args.data, args, for_page=bool(args.html), with_tokens=bool(args.html or args.train)
     )
     if args.second is None:
-        return answers, None
-    other = from_model(args.second, args.data, args, for_page=False, with_tokens=False)
-    if other.gold != answers.gold:
-        raise ValueError(
-            f"{args.first} and {args.second} read other tokens or labels from {args.data}, "
-            "so they cannot be compared"
+        yield from zip(parts, repeat(None))
+        return
+    others = from_model(args.second, args.data, args, for_page=False, with_tokens=False)
+    for part, other in zip_longest(parts, others, fillvalue=Part([])):
+        if other.gold != part.gold:
+            raise ValueError(
+                f"{args.first} and {args.second} read other tokens or labels from {args.data}, "
+                "so they cannot be compared"
+            )
+        yield part, other.predicted
+
+
+def _count(part: Part, other: Sequences | None, totals: Totals, tally: Tally) -> None:
+    place = f"counting from sequence {totals.n_sequences}: " if totals.n_sequences else ""
+    with warnings.catch_warnings(record=True, action="always") as remarks:
+        totals.add(part.gold, part.predicted)
+    for remark in remarks:
+        warnings.warn(f"{place}{remark.message}", stacklevel=1)
+    with warnings.catch_warnings(action="ignore"):  # the same ones
+        tally.add(part.gold, part.predicted, part.tokens, other)
+
+
+def _page(
+    whole: Part, other: Sequences | None, totals: Totals, train: tuple[Tokens, Sequences] | None, path: str
+) -> str:
+    from crfcore.report import html_report
+
+    has_spans = whole.spans and not totals.plain
+    with warnings.catch_warnings(action="ignore"):  # those that counting has given
+        return html_report(
+            whole.tokens,
+            whole.gold,
+            _with_probabilities(whole, totals.strict) if has_spans else whole.predicted,
+            scheme=totals.strict,
+            title=name_of(path),
+            candidates=None if totals.plain else whole.candidates or None,
+            train=train,
+            y_other=other,
         )
-    return answers, other.predicted
 
 
-def _training_data(answers: Answers, args: Namespace) -> tuple[Tokens, Sequences]:
-    like = Corpus(answers.tokens, answers.gold)
+def _training_data(part: Part, args: Namespace) -> tuple[Tokens, Sequences]:
+    like = Corpus(part.tokens, part.gold)
     corpus = read_for(input_of(like), labels_of(like), args.train, args)
     return corpus.X, corpus.y
 
@@ -119,18 +137,16 @@ def _strict_scheme(gold: Sequences, predicted: Sequences) -> str | None:
     return theirs if theirs in fitting or not fitting else fitting[0]
 
 
-def _with_probabilities(answers: Answers, strict: str | None) -> list[list[Span]]:
+def _with_probabilities(part: Part, strict: str | None) -> list[list[Span]]:
     """The entities that are scored, each as the model gave it."""
-    scored = spans_of(answers.predicted, "y_pred", strict, None)
-    given = ({span: span for span in spans} for spans in answers.spans)
+    scored = spans_of(part.predicted, "y_pred", strict, None)
+    given = ({span: span for span in spans} for spans in part.spans)
     return [[own.get(span, span) for span in spans] for spans, own in zip(scored, given, strict=True)]
 
 
-def _as_text(answers: Answers, strict: str | None, result: dict[str, Any], summary: Summary) -> str:
-    if "entities" in result:
-        parts = [metrics.entity_report(answers.gold, answers.predicted, scheme=strict)]
-    else:
-        parts = [metrics.token_report(answers.gold, answers.predicted)]
+def _as_text(totals: Totals, summary: Summary) -> str:
+    result, strict = totals.scores(), totals.strict
+    parts = [(totals.labels if totals.plain else totals.entities).to_text(4)]
     for title, rows in tables(summary):
         parts.append(f"{title}\n{table(rows, '<' + '>' * (len(rows[0]) - 1))}")
     lines = [

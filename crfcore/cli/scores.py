@@ -2,9 +2,12 @@
 
 from typing import TYPE_CHECKING, Any
 
-from crfcore import metrics
 from crfcore.cli.retagging import in_scheme, spelling_in
 from crfcore.io.corpus import Corpus, Sequences
+from crfcore.metrics.alignment import align
+from crfcore.metrics.counts import Counts
+from crfcore.metrics.matching import match_tags
+from crfcore.metrics.tokens import count_tokens, errors_per_sequence
 from crfcore.schemes import convert, detect
 
 if TYPE_CHECKING:
@@ -24,21 +27,45 @@ def comparable(gold: Sequences, predicted: Sequences, scheme: str | None) -> Seq
     return predicted
 
 
-def scores(gold: Sequences, predicted: Sequences, strict: str | None = None) -> dict[str, Any]:
-    """Token scores and, if the labels are tags, entity scores: conlleval's, or strict under a scheme."""
-    result: dict[str, Any] = {
-        "sequences": len(gold),
-        "tokens": sum(map(len, gold)),
-        "token_accuracy": metrics.flat_accuracy_score(gold, predicted),
-        "sequence_accuracy": metrics.sequence_accuracy_score(gold, predicted),
-    }
-    if detect([*gold, *predicted]):
-        report = metrics.entity_report(gold, predicted, scheme=strict, output_dict=True)
-        overall = report["micro avg"]
-        result |= {"precision": overall["precision"], "recall": overall["recall"], "f1": overall["f1-score"]}
-        result["entities"] = report
-    result["labels"] = metrics.token_report(gold, predicted, output_dict=True)
-    return result
+class Totals:
+    """Token counts and, unless labels are plain, entity counts: conlleval's, or strict under a scheme."""
+
+    def __init__(self, *, plain: bool, strict: str | None = None) -> None:
+        self.plain, self.strict = plain, strict
+        self.n_sequences = self.n_right_sequences = 0
+        self.labels, self.entities = Counts.none(), Counts.none()
+
+    def add(self, gold: Sequences, predicted: Sequences) -> None:
+        aligned = align(gold, predicted)
+        self.n_sequences += len(gold)
+        self.n_right_sequences += int((errors_per_sequence(aligned) == 0).sum())
+        self.labels.add(count_tokens(aligned))
+        if not self.plain:
+            self.entities.add(match_tags(aligned, self.strict).counts())
+
+    def scores(self) -> dict[str, Any]:
+        tokens = self.labels.average("micro")
+        result: dict[str, Any] = {
+            "sequences": self.n_sequences,
+            "tokens": tokens.support,
+            "token_accuracy": tokens.recall,
+            "sequence_accuracy": self.n_right_sequences / max(self.n_sequences, 1),
+        }
+        if not self.plain:
+            precision, recall, f1, _ = self.entities.average("micro")
+            result |= {"precision": precision, "recall": recall, "f1": f1}
+            result["entities"] = self.entities.to_dict()
+        return result | {"labels": self.labels.to_dict()}
+
+
+def scores(gold: Sequences, predicted: Sequences) -> dict[str, Any]:
+    totals = Totals(plain=are_plain(gold, predicted))
+    totals.add(gold, predicted)
+    return totals.scores()
+
+
+def are_plain(gold: Sequences, predicted: Sequences) -> bool:
+    return detect([*gold, *predicted]) is None
 
 
 def score_estimator(estimator: "SequenceLabeller", data: Corpus) -> dict[str, Any]:

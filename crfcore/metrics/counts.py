@@ -50,6 +50,17 @@ class Counts:
         seen = {name: row for name, *row in zip(names, *columns, strict=True) if any(row)}
         self.counts = {name: seen.get(name, [0, 0, 0]) for name in choose(seen, selected)}
 
+    @classmethod
+    def none(cls) -> "Counts":
+        nothing = np.empty(0, np.int64)
+        return cls([], nothing, nothing, nothing)
+
+    def add(self, other: "Counts") -> None:
+        """Take in the counts of further sequences. The classes are then sorted."""
+        for name, row in other.counts.items():
+            self.counts[name] = [a + b for a, b in zip(self.counts.get(name, [0, 0, 0]), row, strict=True)]
+        self.counts = dict(sorted(self.counts.items()))
+
     def by_class(self) -> dict[Any, Ratios]:
         return {name: scores_of(*row) for name, row in self.counts.items()}
 
