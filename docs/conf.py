@@ -5,9 +5,12 @@ The sources are the Markdown files where they lie, so the same links work on the
 
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import crfcore
+from crfcore.cli import COMMANDS
 
 project = "crfcore"
 release = crfcore.__version__
@@ -39,6 +42,15 @@ def add_contents(app, name, source):
         source[0] += "\n".join(["", "```{toctree}", ":hidden:", *pages, "```"])
 
 
+def add_options(app, name, source):
+    """The page of the command line ends with each command's own help."""
+    if name == "docs/command-line":
+        source[0] += "\n## All options\n"
+        for command in COMMANDS:
+            text = subprocess.check_output([sys.executable, "-m", "crfcore", command, "--help"], text=True)
+            source[0] += f"\n### crfcore {command}\n\n```text\n{text}```\n"
+
+
 def skip_generated(app, what, name, member, skip, options):
     """What a named tuple or scikit-learn adds to a class."""
     is_field = (getattr(member, "__doc__", None) or "").startswith("Alias for field number")
@@ -52,5 +64,6 @@ def add_index(app, error):
 
 def setup(app):
     app.connect("source-read", add_contents)
+    app.connect("source-read", add_options)
     app.connect("autodoc-skip-member", skip_generated)
     app.connect("build-finished", add_index)

@@ -122,7 +122,7 @@ class CRF(KnowingLabeller[CRFModel], CRFsuiteFileLabeller):
     n_jobs : int
         Threads. None uses the cores that the process may, at most `OMP_NUM_THREADS`; -1 all cores, and -2 all
         but one. The model does not depend on it.
-    random_state : int, NumPy generator or None
+    random_state : int, Generator, RandomState or None
         Seeds the default recipe and the online trainers.
 
     Examples
