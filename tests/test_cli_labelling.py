@@ -205,8 +205,9 @@ def test_evals_memory_does_not_grow_with_the_file(run, in_small_parts, command):
             tracemalloc.stop()
 
     in_small_parts()
-    peak(1)  # imports
-    short, long = peak(5), peak(65)
+    write_many(run, 65)
+    run(command)  # imports, and fills the interpreter's free lists
+    short, long = peak(5), min(peak(65), peak(65))  # a full collection may empty them again
     n_more_tokens = 60 * sum(map(len, read_conll("test.conll")[0]))
     assert long - short < 2 * n_more_tokens  # to keep both labels of each takes 16 bytes
 
