@@ -1,5 +1,6 @@
 # A block of memory that grows, and text written into it as UTF-8.
 
+from cpython.ref cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport realloc
 from libc.string cimport memcpy
@@ -79,33 +80,46 @@ cdef extern from "Python.h":
     void* PyUnicode_DATA(object text)
     Py_ssize_t PyUnicode_GET_LENGTH(object text)
     unsigned int PyUnicode_READ(int kind, void* data, Py_ssize_t index)
+    # The same for a borrowed str, which needs no counting of references.
+    bint is_ascii "PyUnicode_IS_COMPACT_ASCII"(PyObject* text)
+    int kind_of_str "PyUnicode_KIND"(PyObject* text)
+    void* data_of_str "PyUnicode_DATA"(PyObject* text)
+    Py_ssize_t length_of_str "PyUnicode_GET_LENGTH"(PyObject* text)
 
 
-cdef inline char* write_str(char* out, object text) except NULL:
-    # Writes up to four bytes for each character, may spoil eight more, and returns the text's end.
-    # PyUnicode_AsUTF8 would leave a UTF-8 copy in every one of the user's strings.
-    cdef Py_ssize_t i, length = PyUnicode_GET_LENGTH(text), head = min(length, <Py_ssize_t>8)
-    cdef const char* data = <const char*>PyUnicode_DATA(text)
+cdef inline char* write_borrowed(char* out, PyObject* text) noexcept:
+    # Writes up to four bytes for each character of a str, may spoil eight more, and returns the text's end,
+    # or NULL at a lone surrogate. PyUnicode_AsUTF8 would leave a UTF-8 copy in each of the user's strings.
+    cdef Py_ssize_t i, length = length_of_str(text), head = min(length, <Py_ssize_t>8)
+    cdef const char* data
     cdef uint64_t first, last
-    if PyUnicode_IS_COMPACT_ASCII(text):
+    if is_ascii(text):
         # Whole words, with no call, and no branch up to 16 characters. A word ends within the text, so it may
         # start in the object's header.
+        data = <const char*>data_of_str(text)
         memcpy(&first, data + head - 8, 8)
         memcpy(&last, data + length - 8, 8)
         first >>= -8 * head & 63
-        last >>= -8 * head & 63
-        memcpy(out, &first, 8)
         memcpy(out + length - head, &last, 8)
+        memcpy(out, &first, 8)
         if length > 16:
             memcpy(out, data, length)
         return out + length
-    cdef int kind = PyUnicode_KIND(text)
+    data = <const char*>data_of_str(text)
+    cdef int kind = kind_of_str(text)
     cdef unsigned int code
     for i in range(length):
         code = PyUnicode_READ(kind, <void*>data, i)
         if 0xD800 <= code < 0xE000:
-            raise ValueError(f"{text!a:.60} holds a lone surrogate, which is not text")
+            return NULL
         out = write_utf8(out, code)
+    return out
+
+
+cdef inline char* write_str(char* out, object text) except NULL:
+    out = write_borrowed(out, <PyObject*>text)
+    if out == NULL:
+        raise ValueError(f"{text!a:.60} holds a lone surrogate, which is not text")
     return out
 
 

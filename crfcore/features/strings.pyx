@@ -17,42 +17,64 @@ cdef unsigned char[48] MASKS = [255] * 24 + [0] * 24
 
 cdef enum:
     HEADER = 8  # bytes before a record's text
+    WORDS = 24  # bytes that are hashed or compared at a time
     BURST = 256  # keys whose lookups overlap
 
 
 # Most keys have at most three words. Reading three whatever the length, which every Buffer allows, saves the
 # branches that no processor could predict. Words are little-endian.
 
-cdef inline uint64_t word_at(const char* text, Py_ssize_t start, Py_ssize_t length) noexcept nogil:
-    # Eight bytes from `start`, with zeros for those from `length` on.
-    cdef uint64_t word, mask
-    memcpy(&word, text + start, 8)
-    memcpy(&mask, MASKS + 24 - min(length - start, 24), 8)
-    return word & mask
+cdef inline uint64_t word_at(const char* text, int number) noexcept nogil:
+    cdef uint64_t word
+    memcpy(&word, text + 8 * number, 8)
+    return word
+
+
+cdef inline const char* mask_for(Py_ssize_t length) noexcept nogil:
+    # Three words, with ones in the first `length` bytes.
+    return <const char*>MASKS + WORDS - min(length, <Py_ssize_t>WORDS)
 
 
 cdef inline uint64_t mixed(uint64_t h, uint64_t word) noexcept nogil:
     h = (h ^ word) * 0x9E3779B97F4A7C15ULL
-    return h ^ h >> 32
+    return h << 32 | h >> 32
+
+
+cdef inline uint64_t mixed_with(uint64_t h, const char* text, Py_ssize_t length) noexcept nogil:
+    cdef const char* mask = mask_for(length)
+    cdef int j
+    for j in range(3):
+        h = mixed(h, word_at(text, j) & word_at(mask, j))
+    return h
 
 
 cdef inline uint64_t hash_of(const char* key, Py_ssize_t length) noexcept nogil:
-    cdef uint64_t h = length
-    cdef Py_ssize_t i = 0, j
-    while i < length:
-        for j in range(3):
-            h = mixed(h, word_at(key, i + 8 * j, length))
-        i += 24
-    return mixed(h, 0)
+    cdef uint64_t h = mixed_with(<uint64_t>length << 56, key, length)
+    while length > WORDS:
+        key += WORDS
+        length -= WORDS
+        h = mixed_with(h, key, length)
+    h *= 0x9E3779B97F4A7C15ULL
+    return h ^ h >> 32
+
+
+cdef inline uint64_t difference_of(const char* one, const char* other, Py_ssize_t length) noexcept nogil:
+    cdef const char* mask = mask_for(length)
+    cdef uint64_t difference = 0
+    cdef int j
+    for j in range(3):
+        difference |= (word_at(one, j) ^ word_at(other, j)) & word_at(mask, j)
+    return difference
 
 
 cdef inline bint holds(const char* record, const char* key, Py_ssize_t length) noexcept nogil:
     cdef uint64_t difference = (<const int32_t*>record)[1] ^ length
-    cdef Py_ssize_t i = 0, j
-    while i < length and not difference:
-        for j in range(3):
-            difference |= word_at(record + HEADER, i + 8 * j, length) ^ word_at(key, i + 8 * j, length)
-        i += 24
+    difference |= difference_of(record + HEADER, key, length)
+    while length > WORDS and not difference:
+        record += WORDS
+        key += WORDS
+        length -= WORDS
+        difference = difference_of(record + HEADER, key, length)
     return not difference
 
 
@@ -131,33 +153,65 @@ cdef int32_t find(Table* table, const char* key, Py_ssize_t length, bint add) ex
     return probe(table, hash_of(key, length), key, length, add) if table.slots != NULL else -1
 
 
+cdef Py_ssize_t guess_all(
+    const Table* table, const char* text, const int64_t* bounds, const uint64_t* hashes, Py_ssize_t n,
+    bint add, int32_t* ids, int32_t* doubtful,
+) noexcept nogil:
+    # Settles the keys for which two slots are enough, without a branch on what they hold. Lists the others,
+    # and returns their number. The table must not be empty.
+    cdef const char* records[BURST]
+    cdef const uint64_t* slots = table.slots
+    cdef const char* data = table.records.data
+    cdef uint64_t h, slot, mask = table.mask, place = PLACE
+    cdef Py_ssize_t k, n_missed = 0, n_doubtful = 0
+    cdef bint found
+    for k in range(n):
+        h = hashes[k]
+        slot = slots[(h + ((slots[h & mask] ^ h) > place)) & mask]
+        records[k] = data + (slot & place) - (slot != 0)
+        prefetch(records[k])
+        prefetch(records[k] + HEADER + WORDS - 1)
+    for k in range(n):
+        found = holds(records[k], text + bounds[k], bounds[k + 1] - bounds[k])
+        ids[k] = (<const int32_t*>records[k])[0]
+        doubtful[n_missed] = k
+        n_missed += not found
+    if add:
+        return n_missed
+    for k in doubtful[:n_missed]:  # a free slot shows that a key is absent
+        ids[k], h = -1, hashes[k]
+        doubtful[n_doubtful] = k
+        n_doubtful += (slots[h & mask] != 0) & (slots[(h + 1) & mask] != 0)
+    return n_doubtful
+
+
 cdef int find_all(Table* table, Keys* keys, int32_t* ids, bint add) except -1 nogil:
     # `find` for each of the keys, which it clears.
     cdef uint64_t[BURST] hashes
     cdef int64_t[BURST + 1] bounds
-    cdef Py_ssize_t k, n, done = 0, total = keys.ends.size // 8
+    cdef int32_t[BURST] doubtful
+    cdef Py_ssize_t i, k, n, done = 0, total = keys.ends.size // 8
     cdef const int64_t* ends = <int64_t*>keys.ends.data
     cdef const char* text = keys.text.data
-    cdef uint64_t slot
+    cdef const uint64_t* slots
+    cdef uint64_t mask
     bounds[0] = 0
     while done < total:
+        if table.size == 0:
+            ids[done] = find(table, text + bounds[0], ends[done] - bounds[0], add)
+            bounds[0] = ends[done]
+            done += 1
+            continue
         n = min(<Py_ssize_t>BURST, total - done)
         if add:
             make_room(table, n)
-        elif table.slots == NULL:
-            ids[done] = -1
-            done += 1
-            continue
+        slots, mask = table.slots, table.mask
         for k in range(n):
             bounds[k + 1] = ends[done + k]
             hashes[k] = hash_of(text + bounds[k], bounds[k + 1] - bounds[k])
-            prefetch(table.slots + (hashes[k] & table.mask))
-        for k in range(n):
-            slot = table.slots[hashes[k] & table.mask]
-            slot = table.slots[(hashes[k] + ((slot ^ hashes[k]) > PLACE)) & table.mask]  # or the next one
-            prefetch(<char*>(<size_t>table.records.data + (slot & PLACE)))
-            prefetch(<char*>(<size_t>table.records.data + (slot & PLACE) + 32))
-        for k in range(n):
+            prefetch(slots + (hashes[k] & mask))
+        for i in range(guess_all(table, text, bounds, hashes, n, add, ids + done, doubtful)):
+            k = doubtful[i]
             ids[done + k] = probe(table, hashes[k], text + bounds[k], bounds[k + 1] - bounds[k], add)
         bounds[0] = bounds[n]
         done += n
