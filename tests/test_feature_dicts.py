@@ -4,6 +4,7 @@ import gc
 import json
 import pickle
 import random
+import sys
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from crfcore import CRF
 from crfcore._arrays import split
 from crfcore._crfsuite.items import encode
+from crfcore.features.attributes import AttributeWalker
 from crfcore.features.strings import StringTable
 
 ALPHABETS = ["ab", "abcdefgh:", "aé", "中文a", "a😀é中"]
@@ -98,3 +100,42 @@ def test_marginals_are_dicts_of_their_own(labels):
     assert json.dumps(rows[2]) == json.dumps(expected[2])
     assert json.dumps(crf.predict_marginals_single(X[0])) == json.dumps(expected)
     assert gc.isenabled()
+
+
+def test_a_value_may_empty_the_dicts_while_it_is_read():
+    class Meddler(float):
+        def __float__(self):
+            for item in items:
+                item.clear()
+            items.clear()
+            return 2.0
+
+    items = [{"a": Meddler(), f"b{n}": f"text {n}"} for n in range(20)]
+    names = StringTable()
+    walker = AttributeWalker(names, True)
+    walker.add(items)
+    ids = walker.finish()[2]
+    assert [names[number] for number in ids[1::2]] == [f"b{n}:text {n}" for n in range(20)]
+
+
+def test_reading_keeps_no_references_and_recovers_from_errors():
+    crf = CRF(max_iterations=5).fit([[{"w": "a"}, {"w": "b", "n": 0.5}]], [["A", "B"]])
+    word = "".join(["un", "seen"])
+    before = sys.getrefcount(word)
+    for wrong in [float("nan"), object(), "\ud800", {"deep": [1j]}]:
+        with pytest.raises((TypeError, ValueError), match="sequence 0, position 1: feature 'x'"):
+            crf.predict_single([{"n": 3.0, "v": {"w": word}}, {"v": {"w": word}, "x": wrong}, {"w": word}])
+        assert crf.predict_single([{"w": "a", "v": {"w": word}}, {"w": "b"}]) == ["A", "B"]
+    gc.collect()
+    assert sys.getrefcount(word) == before
+
+
+@pytest.mark.parametrize("n_names", [0, 1, 31, 5000])
+def test_known_and_unknown_names_of_every_length(n_names):
+    rng = random.Random(n_names)
+    words = list(dict.fromkeys("x" * rng.randrange(60) + str(rng.randrange(10**6)) for _ in range(10_000)))
+    walker = AttributeWalker(StringTable("".join(f"{w}\0" for w in words[:n_names]).encode()), False)
+    walker.add([[word] for word in words])
+    _, offsets, ids, _ = walker.finish()
+    assert ids.tolist() == list(range(n_names))
+    assert offsets.tolist() == [min(t, n_names) for t in range(len(words) + 1)]

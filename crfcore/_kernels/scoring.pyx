@@ -17,6 +17,7 @@ cdef inline SparseRows sparse_rows(
 
 cdef enum:
     TERMS = 256
+    MOST_SHORT_ROWS = 1 << 19  # attributes
 
 cdef struct Term:
     # An attribute of a token: out[labels[slot:end]] += value * weights[slot:end]
@@ -26,16 +27,38 @@ cdef struct Term:
     real value
 
 
+cdef inline void add_short_rows(
+    const SparseRows* rows, Py_ssize_t first, Py_ssize_t last, const real* weights, Py_ssize_t width,
+    real* out,
+) noexcept nogil:
+    cdef const int32_t* ids = rows.ids
+    cdef const double* values = rows.values
+    cdef Py_ssize_t t, j, k
+    cdef vec total, term
+    for t in range(first, last):
+        for k in range(rows.offsets[min(t + 4, last)], rows.offsets[min(t + 5, last)]):
+            prefetch(weights + ids[k] * width)
+        for j in range(width // LANES):
+            total = v_load(out + j * LANES)
+            for k in range(rows.offsets[t], rows.offsets[t + 1]):
+                term = v_load(weights + ids[k] * width + j * LANES)
+                total = v_add(total, term) if values == NULL else v_fma(v_all(values[k]), term, total)
+            v_store(out + j * LANES, total)
+        out += width
+
+
 @cython.final
 cdef class WeightTable:
     """Sparse weights, laid out for scoring.
 
     Attribute a has weights[offsets[a]:offsets[a + 1]] for the same slice of labels. One with many labels gets
     a slot for every column of a padded row, which adds up as vectors; its spare slots have label -1.
+    Where a row fits a cache line and the model is not large, all attributes get one.
     """
 
     cdef Arena arena
     cdef Py_ssize_t width, n_slots
+    cdef bint has_short_rows
     cdef int64_t* offsets
     cdef int32_t* labels
     cdef real* weights
@@ -47,11 +70,12 @@ cdef class WeightTable:
         cdef Py_ssize_t a, k, slot, size, n_attributes = offsets.shape[0] - 1, many = 1 + width // 8
         self.arena = Arena()
         self.width = width
+        self.has_short_rows = width * sizeof(real) <= CACHE_LINE and n_attributes <= MOST_SHORT_ROWS
         self.offsets = <int64_t*>self.arena.take((n_attributes + 1) * sizeof(int64_t))
         self.offsets[0] = 0
         for a in range(n_attributes):
             size = offsets[a + 1] - offsets[a]
-            if size > many or size >= width:
+            if size > many or size >= width or self.has_short_rows:
                 size = width
             self.offsets[a + 1] = self.offsets[a] + size
         self.n_slots = self.offsets[n_attributes]
@@ -80,6 +104,9 @@ cdef class WeightTable:
         cdef const double* values = rows.values
         cdef Py_ssize_t t, k, start, stop, end, n_full = 0, n_partial = 0
         cdef Py_ssize_t width = self.width, final = rows.size - 1
+        if self.has_short_rows:
+            add_short_rows(rows, first, last, weights, width, out)
+            return
         for t in range(first, last):
             start, end = rows.offsets[t], rows.offsets[t + 1]
             while start < end:  # in pieces that depend on this token alone, as its sum then does

@@ -153,12 +153,7 @@ cdef class AttributeWalker:
 
     def add(self, sequence):
         """Read a sequence of items. An error says which feature; `position` then says which item."""
-        cdef list items = sequence if type(sequence) is list else list(sequence)
-        self.position = self.prefix.size = 0
-        self.release(0)  # what an error has left
-        while self.position < len(items):
-            if not self.add_dicts(items):
-                self.add_item(self.item_at(items, self.position))
+        self.add_items(sequence if type(sequence) is list else list(sequence))
         put_int64(&self.offsets, self.n_tokens)
 
     def finish(self):
@@ -172,10 +167,33 @@ cdef class AttributeWalker:
         offsets, row_offsets = to_array(&self.offsets, INT64), to_array(&self.row_offsets, INT64)
         return offsets, row_offsets, to_array(&self.ids, INT32), values
 
-    def packed(self):
-        """In place of `finish`, without `grow`: (row offsets, ids, values or nothing) as bytes."""
+    def packed(self, list items):
+        """In place of `add` and `finish`, for one sequence and without `grow`; it may be called again.
+
+        (row offsets, ids, values or nothing) as bytes. None if an item is wrong or has a vector.
+        """
+        self.n_tokens = self.keys.text.size = self.keys.ends.size = 0
+        self.ids.size = self.kinds.size = self.others.size = self.values.size = 0
+        self.row_offsets.size = 8
+        try:
+            self.add_items(items)
+            is_plain = not self.vectors
+        except (TypeError, ValueError):
+            is_plain = False
+        if not is_plain:
+            self.release(0)
+            self.vectors.clear()
+            return None
         self.complete()
         return to_bytes(&self.row_offsets), to_bytes(&self.ids), to_bytes(&self.values)
+
+    cdef int add_items(self, list items) except -1:
+        self.position = self.prefix.size = 0
+        self.release(0)  # what an error has left
+        while self.position < len(items):
+            if not self.add_dicts(items):
+                self.add_item(self.item_at(items, self.position))
+        return 0
 
     cdef int complete(self) except -1:
         self.look_up()

@@ -166,7 +166,9 @@ class Model(Cached, ABC):
 
     def with_scheme(self, scheme: str | None) -> Self:
         """This model under another value of that parameter."""
-        if (scheme and scheme == self.scheme) or self.conventions.scheme_for(scheme) == self.scheme:
+        if (self.conventions.usual_scheme if scheme is None else scheme) == self.scheme:
+            return self
+        if self.conventions.scheme_for(scheme) == self.scheme:
             return self
         model = self.following(self.conventions, scheme)
         if model.scheme is not None:

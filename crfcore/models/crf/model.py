@@ -14,11 +14,11 @@ from crfcore.features.extractors import extractor_from_state
 from crfcore.features.inputs import Tokens
 from crfcore.features.knowledge.knowledge import Knowledge, Reading
 from crfcore.features.template_extractor import TemplateExtractor
-from crfcore.models.base import Chunk, Model, Scores
+from crfcore.models.base import Allowed, Chunk, Model, Scores
 from crfcore.models.conventions import OPEN
 from crfcore.models.crf.layout import Layout, Pairs
 from crfcore.models.crf.row_table import RowTable
-from crfcore.models.crf.scoring import SHORT, RowScorer, TemplateScorer, scorer_for
+from crfcore.models.crf.scoring import RowScorer, TemplateScorer, scorer_for
 from crfcore.models.labels import Label
 from crfcore.models.states import States
 
@@ -102,13 +102,21 @@ class CRFModel(Model):
         """The scores of tokens that have been read already."""
         return self._scorer.score_reading(reading).emissions
 
+    def predict_single(self, sequence: Any, *, allowed: Allowed = None) -> list[Label]:
+        scorer = self._scorer_of_short_lists
+        if (
+            scorer
+            and allowed is None
+            and (found := scorer.decode_short(sequence, self._prepared, self.states))
+        ):
+            return found[0]
+        return super().predict_single(sequence, allowed=allowed)
+
     def decode(self, sequence: Any) -> tuple[list[Label], Callable[[], Chunk]]:
         scorer = self._scorer_of_short_lists
-        if scorer is not None and type(sequence) is list and len(sequence) <= SHORT:
-            found = scorer.decode_short(sequence, self._prepared, self.states)
-            if found is not None:
-                labels, scores = found
-                return labels, lambda: Chunk([], 0, self.batch(scores()), self.inner)
+        if scorer and (found := scorer.decode_short(sequence, self._prepared, self.states)):
+            labels, rows = found
+            return labels, lambda: Chunk([], 0, self.batch(scorer.score_packed(rows)), self.inner)
         return super().decode(sequence)
 
     @cached_property

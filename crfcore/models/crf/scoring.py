@@ -1,6 +1,5 @@
 """From sequences to a CRF's scores. A model chooses its scorer once."""
 
-from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
@@ -24,6 +23,8 @@ from crfcore.models.limits import check_steps
 if TYPE_CHECKING:
     from crfcore._kernels.interface import Transitions, WeightTable
 
+Packed = tuple[bytes, bytes, bytes]  # the sparse rows of one sequence: offsets, ids, and values or nothing
+
 SHORT = 100  # tokens; decoding in one call holds the GIL
 MOST_LABELS_BY_WINDOW = 256  # with more, dense rows are so empty that sparse ones are quicker
 DENSE_STEP = 1024  # rows of a dense block that are converted to float64 at a time
@@ -39,6 +40,7 @@ class RowScorer:
         self._width = kernels.padded(layout.n_labels)
         state_weights, self._edge_weights, _ = layout.split(weights)
         self._states = kernels.WeightTable(*layout.state, state_weights, self._width)
+        self._idle_walkers: list[AttributeWalker] = []  # each thread takes one, with the memory that it has
 
     def score(self, sequences: list[Any], first: int) -> Scores:
         return self.score_rows(self.extractor.encode(sequences, first))
@@ -60,30 +62,33 @@ class RowScorer:
         return Scores(emissions, rows.offsets, matrices[..., :n_labels], kinds)
 
     def decode_short(
-        self, items: list[Any], transitions: "Transitions", labels: list[Label]
-    ) -> tuple[list[Label], Callable[[], Scores]] | None:
-        """The best labels of a short list of feature dicts, with no arrays made, and a way to get its scores.
+        self, items: Any, transitions: "Transitions", labels: list[Label]
+    ) -> tuple[list[Label], Packed] | None:
+        """The best labels of a short list of feature dicts, with no arrays made, and its rows.
 
         None where it cannot tell; the general methods then do, or say what is wrong.
         """
-        walker = AttributeWalker(self.extractor.names, False)
+        if type(items) is not list or len(items) > SHORT:
+            return None
         try:
-            walker.add(items)
-        except (TypeError, ValueError):
+            walker = self._idle_walkers.pop()
+        except IndexError:
+            walker = AttributeWalker(self.extractor.names, False)
+        rows = walker.packed(items)
+        self._idle_walkers.append(walker)
+        if rows is None:
             return None
-        offsets, ids, values = walker.packed()
+        offsets, ids, values = rows
         best = kernels.label_sentence(self._states, transitions, labels, offsets, ids, values)
-        if best is None or walker.vectors:
-            return None
+        return None if best is None else (best, rows)
 
-        def scores() -> Scores:
-            row_offsets = np.frombuffer(offsets, np.int64)
-            sparse = SparseRows(
-                row_offsets, np.frombuffer(ids, np.int32), np.frombuffer(values) if values else None
-            )
-            return self.score_rows(Rows(np.array([0, len(row_offsets) - 1], np.int64), sparse))
-
-        return best, scores
+    def score_packed(self, rows: Packed) -> Scores:
+        offsets, ids, values = rows
+        row_offsets = np.frombuffer(offsets, np.int64)
+        sparse = SparseRows(
+            row_offsets, np.frombuffer(ids, np.int32), np.frombuffer(values) if values else None
+        )
+        return self.score_rows(Rows(np.array([0, len(row_offsets) - 1], np.int64), sparse))
 
     @cached_property
     def _edges(self) -> "WeightTable":
