@@ -55,7 +55,7 @@ def grid_model(seed, largest):
 @pytest.mark.parametrize("seed", range(24))
 def test_scores_and_best_paths_are_exactly_those_of_the_weights(seed):
     model, texts = grid_model(seed, [1, 300, 4000][seed % 3])
-    assert model.row_table.is_single
+    assert model._scorer.table.is_single
     sequences = [[], *model.tokenizer.split(texts).sequences()]
     plain = RowScorer(model.extractor, model.layout, model.weights).score(sequences, 0).emissions
     n_states = len(model.states)
@@ -65,6 +65,10 @@ def test_scores_and_best_paths_are_exactly_those_of_the_weights(seed):
 
 
 def check_decoder(model, texts):
+    sequences = [[], *model.tokenizer.split(texts).sequences()]
+    labels = model.predict(sequences, allowed=[None] * len(sequences))  # by way of an array of scores
+    assert model.predict(sequences) == list(map(model.predict_single, sequences)) == labels
+
     quick, general = TextModel(model), TextModel(model)
     general._decoder = None
     expected = general.tag(texts, probabilities=False)
@@ -92,7 +96,7 @@ def test_weights_off_the_grid_are_decoded_too(seed):
     model, texts = grid_model(seed, 1)
     scale = [0.3, 3, 500][seed % 3]  # the last needs log space
     model = reweighted(model, np.random.default_rng(seed).normal(0, scale, model.layout.size))
-    assert not model.row_table.is_single
+    assert not model._scorer.table.is_single
     check_decoder(model, texts)
 
 
@@ -117,6 +121,16 @@ def test_scores_of_column_rows_do_not_depend_on_what_was_scored_before(seed):
     assert np.array_equal(model.scores(batch, 0).emissions[:, :n_states], first)
 
 
+@pytest.mark.parametrize("name", ["lexicon", "clusters"])
+def test_the_decoder_reads_outside_knowledge(name):
+    X, y = (
+        [["Nina", "Park", "left", "Oslo"], ["he", "left"]] * 9,
+        [["B-PER", "I-PER", "O", "B-LOC"], ["O", "O"]] * 9,
+    )
+    model = CRF(**{name: {"Oslo": "0110", "Lima": "0110", "Nina": "10", "left": "11"}}).fit(X, y)._fitted()
+    check_decoder(model, ["Nina left Lima.", "", "he left Ｏslo\nPark " * 900])
+
+
 def test_weights_too_large_for_float32_or_for_any_sum_are_not_scored_so():
     model, texts = grid_model(0, 5)
     sequences = model.tokenizer.split(texts).sequences()
@@ -130,7 +144,7 @@ def test_weights_too_large_for_float32_or_for_any_sum_are_not_scored_so():
         weights = np.zeros(model.layout.size)
         weights[0] = change
         changed = reweighted(model, weights)
-        assert not changed.row_table.is_single if by_window else changed.row_table is None
+        assert not changed._scorer.table.is_single if by_window else changed.decoder is None
         plain = RowScorer(model.extractor, model.layout, weights).score(sequences, 0).emissions
         assert np.array_equal(changed.scores(sequences, 0).emissions[:, 0], plain[:, 0])
 

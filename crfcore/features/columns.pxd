@@ -11,9 +11,10 @@ cdef class Columns:
     cdef readonly Py_ssize_t longest, n_long  # in column 0: the longest cell, and those not of length 1
     cdef Py_ssize_t limit
     cdef bint fold
+    cdef list coming
     cdef Py_ssize_t most_bytes  # in any cell
     cdef Buffer text  # UTF-8, cell after cell
     cdef Buffer bounds  # int64: cell c of token t starts at bounds[t * columns + c]
     cdef Buffer offsets  # int64: of sequences
 
-    cdef int add_cell(self, object cell, bint first) except -1
+    cdef inline int add_cell(self, object cell, bint first) except -1

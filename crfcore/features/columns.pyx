@@ -26,6 +26,9 @@ from numbers import Integral
 
 from numpy import frombuffer, int64, ndarray
 
+cdef enum:
+    AHEAD = 2  # sequences
+
 
 cdef inline bint has_nul(const char* text, Py_ssize_t size) noexcept:
     # memchr without the call, a word at a time, as a Buffer allows.
@@ -55,12 +58,17 @@ cdef inline int fold_end(Buffer* text, Py_ssize_t start, Py_ssize_t length) exce
     return 0
 
 
-cdef inline void prefetch_cells(list items, Py_ssize_t n_columns) noexcept:
+cdef inline void prefetch_items(object items) noexcept:
     # The items and their cells lie all over the heap.
-    cdef Py_ssize_t t, c, n = min(len(items), 256)
-    for t in range(n):
+    cdef Py_ssize_t t
+    for t in range(min(len(<list>items), 256) if type(items) is list else 0):
         prefetch(PyList_GET_ITEM(items, t))
-    for t in range(n if n_columns else 0):
+        prefetch(<char*>PyList_GET_ITEM(items, t) + 48)
+
+
+cdef inline void prefetch_cells(list items, Py_ssize_t n_columns) noexcept:
+    cdef Py_ssize_t t, c
+    for t in range(min(len(items), 256)):
         item = items[t]
         if type(item) is tuple or type(item) is list:
             for c in range(min(PySequence_Fast_GET_SIZE(item), n_columns)):
@@ -68,15 +76,32 @@ cdef inline void prefetch_cells(list items, Py_ssize_t n_columns) noexcept:
                 prefetch(<char*>PySequence_Fast_GET_ITEM(item, c) + 48)
 
 
+def of_single_characters(list sequences not None):
+    """The numbers of the lists and tuples whose items are all strings of one character."""
+    cdef Py_ssize_t number
+    found = []
+    for number in range(len(sequences)):
+        sequence = sequences[number]
+        if type(sequence) is list or type(sequence) is tuple:
+            for token in sequence:
+                if type(token) is not str or PyUnicode_GET_LENGTH(token) != 1:
+                    break
+            else:
+                found.append(number)
+    return found
+
+
 @cython.final
 cdef class Columns:
     """The text of one batch. A token that is longer than `limit`, unless that is 0, is refused.
 
-    With `fold`, full-width forms and other compatibility variants in column 0 are made plain.
+    With `fold`, full-width forms and other compatibility variants in column 0 are made plain. `coming` has
+    the sequences that will be added, where they are known, so that they can be fetched ahead.
     """
 
-    def __cinit__(self, Py_ssize_t n_columns, Py_ssize_t limit=0, bint fold=False):
+    def __cinit__(self, Py_ssize_t n_columns, Py_ssize_t limit=0, bint fold=False, list coming=None):
         self.n_columns, self.limit, self.fold = n_columns, limit, fold
+        self.coming = coming
         put_int64(&self.bounds, 0)
         put_int64(&self.offsets, 0)
 
@@ -89,7 +114,9 @@ cdef class Columns:
         """Read a sequence. After an error, `position` says which item."""
         cdef Py_ssize_t c
         self.position = 0
-        if type(sequence) is list:
+        if self.coming is not None and self.n_sequences + AHEAD < len(self.coming):
+            prefetch_items(self.coming[self.n_sequences + AHEAD])
+        if type(sequence) is list and self.n_columns:
             prefetch_cells(sequence, self.n_columns)
         for item in sequence:
             if self.n_columns == 0:
@@ -141,7 +168,7 @@ cdef class Columns:
     def sequence_offsets(self):
         return frombuffer(bytearray(self.offsets.data[:self.offsets.size]), int64)
 
-    cdef int add_cell(self, object cell, bint first) except -1:
+    cdef inline int add_cell(self, object cell, bint first) except -1:
         if not isinstance(cell, str):
             if not isinstance(cell, Integral):
                 raise TypeError(f"a {'cell' if self.n_columns else 'token'} must be a str, not {cell!r:.60}")

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Any, ClassVar, NamedTuple, Protocol
 
 from crfcore._state import Values
-from crfcore.features.columns import Columns
+from crfcore.features.columns import Columns, of_single_characters
 from crfcore.features.text_tokens import TextTokens
 
 MOST_LONG_CHARACTERS = 0.05  # the share of longer tokens: some character corpora keep a number whole
@@ -147,7 +147,9 @@ class Tokens(Input):
         return self.characters and not self.n_columns
 
     def read(self, sequences: Iterable[Any], first: int = 0) -> Columns:
-        columns = Columns(self.n_columns, self.longest, self.fold)
+        columns = Columns(
+            self.n_columns, self.longest, self.fold, sequences if type(sequences) is list else None
+        )
         if isinstance(sequences, TextTokens):
             columns.add_text(sequences.text, sequences.starts, sequences.ends, sequences.offsets)
         else:
@@ -157,8 +159,10 @@ class Tokens(Input):
     def check_tokens(self, sequences: list[Any]) -> None:
         if self.characters or self.n_columns:
             return
-        for index, tokens in enumerate(sequences):
-            if type(tokens) in (list, tuple) and _is_spelled_out(tokens):
+        for index in of_single_characters(sequences):
+            # No tokenizer that keeps spaces would also part the letters of a word.
+            tokens = sequences[index]
+            if " " in tokens and any(a.isalpha() and b.isalpha() for a, b in pairwise(tokens)):
                 raise self.refusal(f"sequence {index} is the characters of a text, with its spaces")
 
     def suited_to(self, lengths: Lengths, characters: bool | None = None) -> "Tokens":
@@ -167,11 +171,3 @@ class Tokens(Input):
             characters = lengths.n_long <= MOST_LONG_CHARACTERS * lengths.n_tokens
         only_characters = characters and lengths.longest <= 1 and not self.n_columns
         return Tokens(characters, self.n_columns, int(only_characters), self.fold)
-
-
-def _is_spelled_out(tokens: list[Any]) -> bool:
-    """No tokenizer that keeps spaces would also part the letters of a word."""
-    for token in tokens:
-        if type(token) is not str or len(token) != 1:
-            return False
-    return " " in tokens and any(a.isalpha() and b.isalpha() for a, b in pairwise(tokens))

@@ -14,7 +14,7 @@ from crfcore._arrays import Floats, Ints, offsets_of, partition, split
 from crfcore._cached import Cached
 from crfcore._state import Arrays, Values
 from crfcore._threads import Pool
-from crfcore.features.inputs import Input
+from crfcore.features.inputs import Input, Tokens
 from crfcore.features.knowledge.knowledge import NO_KNOWLEDGE, Knowledge
 from crfcore.features.sequences import as_sequence, check_batch, length_of
 from crfcore.lattice.batch import Batch, pad, prepare, ranks_needed
@@ -211,17 +211,26 @@ class Model(Cached, ABC):
         sequences, offsets = self._read(X)
         constraints = None if allowed is None else self._constraints(sequences, allowed)
 
-        def work(part: tuple[int, int]) -> Iterable[T]:
-            first, last = part
-            return function(
-                self._chunk(sequences[first:last], first, constraints and constraints[first:last])
-            )
+        def work(part: list[Any], first: int) -> Iterable[T]:
+            return function(self._chunk(part, first, constraints and constraints[first : first + len(part)]))
 
+        return self._in_parts(work, sequences, offsets, n_jobs)
+
+    def _in_parts(
+        self,
+        work: Callable[[list[Any], int], Iterable[T]],
+        sequences: list[Any],
+        offsets: Ints,
+        n_jobs: int | None,
+    ) -> list[T]:
         n_parts = 1 + int(offsets[-1]) // self.chunk_tokens
         if n_parts == 1:
-            return list(work((0, len(sequences)))) if sequences else []
+            return list(work(sequences, 0)) if sequences else []
         with Pool(n_jobs) as pool:
-            return list(chain.from_iterable(pool.map(work, partition(offsets, n_parts))))
+            results = pool.map(
+                lambda part: work(sequences[slice(*part)], part[0]), partition(offsets, n_parts)
+            )
+        return list(chain.from_iterable(results))
 
     def _read(self, X: Sequences) -> tuple[list[Any], Ints]:
         check_batch(X, "X", self.input)
@@ -236,10 +245,14 @@ class Model(Cached, ABC):
 
     def single(self, sequence: Any, allowed: Allowed = None) -> Chunk:
         """The chunk of one sequence; `allowed` has an entry for each token."""
+        sequences = self._checked_single(sequence)
+        return self._chunk(sequences, 0, None if allowed is None else self._constraints(sequences, [allowed]))
+
+    def _checked_single(self, sequence: Any) -> list[Any]:
         sequences = [as_sequence(sequence, 0, self.input)]
         check_length(length_of(sequences[0]), len(self.states), 0)
         self.input.check_tokens(sequences)
-        return self._chunk(sequences, 0, None if allowed is None else self._constraints(sequences, [allowed]))
+        return sequences
 
     def _constraints(self, sequences: list[Any], allowed: Iterable[Any]) -> list[Any]:
         check_batch(allowed, "allowed")
@@ -262,12 +275,23 @@ class Model(Cached, ABC):
     def predict(
         self, X: Sequences, *, allowed: Allowed = None, n_jobs: int | None = None
     ) -> list[list[Label]]:
-        return self.map(lambda c: as_lists(self.states, c.best_path(), c.batch.offsets), X, allowed, n_jobs)
+        if allowed is None:
+            return self._in_parts(self.best_labels_of, *self._read(X), n_jobs)
+        return self.map(self._label_lists, X, allowed, n_jobs)
+
+    def best_labels_of(self, sequences: list[Any], first: int) -> list[list[Label]]:
+        """`predict` for one chunk's sequences, which have been checked."""
+        return self._label_lists(self._chunk(sequences, first, None))
+
+    def _label_lists(self, chunk: Chunk) -> list[list[Label]]:
+        return as_lists(self.states, chunk.best_path(), chunk.batch.offsets)
 
     def predict_single(self, sequence: Any, *, allowed: Allowed = None) -> list[Label]:
-        if allowed is None:
-            return self.decode(sequence)[0]
-        return self.best_labels(self.single(sequence, allowed))
+        if allowed is not None:
+            return self.best_labels(self.single(sequence, allowed))
+        if isinstance(self.input, Tokens):
+            return self.best_labels_of(self._checked_single(sequence), 0)[0]
+        return self.decode(sequence)[0]
 
     def decode(self, sequence: Any) -> tuple[list[Label], Callable[[], Chunk]]:
         """The best labels of one sequence, and a way to get its lattice as it is now."""

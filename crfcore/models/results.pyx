@@ -1,25 +1,33 @@
 """Predictions as sklearn-crfsuite returns them: lists of labels, and dicts of marginals."""
 
 from cpython.dict cimport PyDict_Copy
+from cpython.list cimport PyList_New, PyList_SET_ITEM
+from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int32_t, int64_t
 
 cdef enum:
     MOST_SHARED_KEYS = 30  # CPython's limit
 
 
-cdef extern from "Python.h":
-    bint PyGC_Disable()
-    bint PyGC_Enable()
-
-
 def as_lists(list labels, const int32_t[::1] path, const int64_t[::1] offsets):
+    return label_lists(labels, &path[0], &offsets[0], offsets.shape[0] - 1)
+
+
+cdef list label_lists(list labels, const int32_t* path, const int64_t* offsets, Py_ssize_t n_sequences):
     cdef Py_ssize_t s, t
     cdef list row, rows = []
-    for s in range(offsets.shape[0] - 1):
-        row = [None] * (offsets[s + 1] - offsets[s])  # so that it never grows
-        for t in range(len(row)):
-            row[t] = labels[path[offsets[s] + t]]
-        rows.append(row)
+    cdef bint was_collecting = PyGC_Disable()  # the lists hold no cycles, and would set it off for nothing
+    try:
+        for s in range(n_sequences):
+            row = PyList_New(offsets[s + 1] - offsets[s])
+            for t in range(offsets[s + 1] - offsets[s]):
+                label = labels[path[offsets[s] + t]]
+                Py_INCREF(label)
+                PyList_SET_ITEM(row, t, label)
+            rows.append(row)
+    finally:
+        if was_collecting:
+            PyGC_Enable()
     return rows
 
 

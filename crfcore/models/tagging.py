@@ -11,7 +11,6 @@ from crfcore._threads import Pool
 from crfcore.features.inputs import Tokens, WrongInput
 from crfcore.features.text_tokens import TextTokens
 from crfcore.models.base import Chunk, Model
-from crfcore.models.crf.lattices import Lattices
 from crfcore.models.crf.model import CRFModel
 from crfcore.models.crf.text_decoder import TextDecoder
 from crfcore.models.fixed_spans import UNKNOWN, FixedSpans
@@ -183,22 +182,13 @@ class TextModel:
         model = self.model
         if self.phrases is not None or self.tokenizer.is_plain or not isinstance(model, CRFModel):
             return None
-        if model.row_table is None or not isinstance(model.input, Tokens):
+        if model.decoder is None:
             return None
         n_states = len(model.states)
         types = np.arange(n_states) if self.grammar is None else self.grammar.types
         joins = np.zeros((n_states, n_states), bool) if self.grammar is None else self.grammar.joins
-        return TextDecoder(
-            self.tokenizer.scanner,
-            self._at_spaces,
-            model.input.fold,
-            model.row_table,
-            Lattices.of(model.row_table, model.bare_lattice(), types, joins),
-            types.astype(np.int32),
-            joins.astype(np.uint8),
-            self._type_names,
-            Entity,
-        )
+        scanner = self.tokenizer.scanner
+        return TextDecoder(scanner, self._at_spaces, model, types, joins, self._type_names, Entity)
 
     @cached_property
     def _fixed(self) -> FixedSpans:

@@ -16,8 +16,8 @@ from crfcore.features.knowledge.knowledge import Knowledge, Reading
 from crfcore.features.template_extractor import TemplateExtractor
 from crfcore.models.base import Allowed, Chunk, Model, Scores
 from crfcore.models.conventions import OPEN
+from crfcore.models.crf.decoder import Decoder
 from crfcore.models.crf.layout import Layout, Pairs
-from crfcore.models.crf.row_table import RowTable
 from crfcore.models.crf.scoring import RowScorer, TemplateScorer, scorer_for
 from crfcore.models.labels import Label
 from crfcore.models.states import States
@@ -88,12 +88,20 @@ class CRFModel(Model):
     def _scorer(self) -> RowScorer | TemplateScorer:
         return scorer_for(self.extractor, self.layout, self.weights)
 
-    @property
-    def row_table(self) -> RowTable | None:
-        """The weights by window, if the scores come from them alone."""
-        if self.knowledge.sources or self.knowledge.added or not isinstance(self._scorer, TemplateScorer):
+    @cached_property
+    def decoder(self) -> Decoder | None:
+        """The quick way to best paths, if the scores come from a template's windows alone."""
+        if self.knowledge.width or self.knowledge.added or not isinstance(self._scorer, TemplateScorer):
             return None
-        return self._scorer.table
+        return Decoder(self._scorer.table, self.bare_lattice())
+
+    def best_labels_of(self, sequences: list[Any], first: int) -> list[list[Label]]:
+        return self._decoded(sequences, first) or super().best_labels_of(sequences, first)
+
+    def _decoded(self, sequences: list[Any], first: int) -> list[list[Label]] | None:
+        if self.decoder is None or not isinstance(self.extractor, TemplateExtractor):
+            return None
+        return self.decoder.labels(self.extractor.read(sequences, first).columns, self.states)
 
     def scores(self, sequences: list[Any], first: int) -> Scores:
         return self.favoured(sequences, self._scorer.score(sequences, first))

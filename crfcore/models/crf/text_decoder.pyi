@@ -1,8 +1,7 @@
 from typing import Generic, TypeVar
 
-from crfcore._arrays import Ints
-from crfcore.models.crf.lattices import Lattices
-from crfcore.models.crf.row_table import RowTable
+from crfcore._arrays import Bools, Ints
+from crfcore.models.crf.model import CRFModel
 from crfcore.models.labels import Label
 from crfcore.text.scanner import Scanner
 
@@ -13,11 +12,9 @@ class TextDecoder(Generic[T]):
         self,
         scanner: Scanner,
         at_spaces: bool,
-        fold: bool,
-        table: RowTable,
-        lattices: Lattices,
+        model: CRFModel,
         types: Ints,
-        joins: Ints,
+        joins: Bools,
         names: list[Label],
         entity: type[T],
     ) -> None: ...

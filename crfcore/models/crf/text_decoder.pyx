@@ -10,15 +10,18 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from libc.stdlib cimport free, malloc
 
 from crfcore._kernels.row_sums cimport TokenSpans, capsule_of_spans
+from crfcore.models.crf.decoder cimport Decoder
 from crfcore.models.crf.row_cache cimport RowCache, borrow, give_back
-from crfcore.models.crf.row_table cimport RowTable
 from crfcore.models.pieces cimport TextSpans, entity_lists, word_lists
+from crfcore.models.results cimport PyGC_Disable, PyGC_Enable
 from crfcore.text.letters cimport is_space
 from crfcore.text.scanner cimport Scanner, Tokens
 
-cdef extern from "Python.h":
-    bint PyGC_Disable()
-    bint PyGC_Enable()
+import numpy as np
+
+from crfcore._kernels import float64 as kernels
+from crfcore.features.text_tokens import TextTokens
+from crfcore.models.limits import MAX_SCORES
 
 cdef enum:
     CHUNK = 2048  # tokens that are scored at a time, so that all that is made of them stays in the cache
@@ -38,22 +41,24 @@ cdef class TextDecoder:
     """State j has the type names[types[j]], or none for -1, and joins state i's span where joins[i, j]."""
 
     cdef Scanner scanner
-    cdef RowTable table
+    cdef Decoder decoder
     cdef bint at_spaces, fold
-    cdef object double_paths, single_paths, weigh_spans
-    cdef Py_ssize_t longest, longest_single
+    cdef object read  # gives the columns of TextTokens, where outside knowledge adds some; else None
+    cdef object weigh_spans
+    cdef Py_ssize_t longest
     cdef list names
     cdef type entity
     cdef const int32_t[::1] types
     cdef const unsigned char[:, ::1] joins
 
-    def __init__(self, scanner, at_spaces, fold, table, lattices, types, joins, names, entity):
-        self.scanner, self.at_spaces, self.fold = scanner, at_spaces, fold
-        self.table = table
-        self.double_paths, self.weigh_spans = lattices.double.best_paths, lattices.double.weigh_spans
-        self.single_paths = lattices.single and lattices.single.best_paths
-        self.longest, self.longest_single = lattices.longest, lattices.longest_single
-        self.types, self.joins = types, joins
+    def __init__(self, scanner, at_spaces, model, types, joins, names, entity):
+        self.scanner, self.at_spaces = scanner, at_spaces
+        self.decoder, self.fold = model.decoder, model.input.fold
+        self.read = model.extractor.read if model.knowledge.sources else None
+        bare, rules = self.decoder.bare, kernels.SpanRules(types, joins)
+        self.weigh_spans = kernels.RowLattice(bare.transitions, bare.emissions, rules).weigh_spans
+        self.longest = MAX_SCORES // len(types)
+        self.types, self.joins = types.astype(np.int32), joins.astype(np.uint8)
         self.names, self.entity = names, entity
 
     def words(self, list texts not None):
@@ -119,14 +124,17 @@ cdef class TextDecoder:
         self, str text, const int64_t* starts, const int64_t* ends, const int64_t* offsets,
         Py_ssize_t n_sequences, Found* found,
     ) except -1:
-        cdef Py_ssize_t s, k, longest = 0, n_before = found.size
-        for s in range(n_sequences):
-            longest = max(longest, offsets[s + 1] - offsets[s])
-        if longest > self.longest:
+        cdef Py_ssize_t k, n_tokens = offsets[n_sequences], n_before = found.size
+        if n_tokens > self.longest:
             return False
-        cdef RowCache cache = borrow(self.table)
-        cache.read_text(text, self.fold, starts, ends, offsets, n_sequences)
-        if not (self.single_paths if longest <= self.longest_single else self.double_paths)(cache.capsule):
+        cdef RowCache cache = borrow(self.decoder.table)
+        if self.read is None:
+            cache.read_text(text, self.fold, starts, ends, offsets, n_sequences)
+        else:
+            arrays = copied(starts, n_tokens), copied(ends, n_tokens), copied(offsets, n_sequences + 1)
+            columns = self.read(TextTokens(text, *arrays), 0).columns
+            cache.read(columns)
+        if not self.decoder.find_paths(cache):
             return False
         self.join_tokens(cache.sums.path, offsets, n_sequences, found)
         cdef TokenSpans own
@@ -136,7 +144,7 @@ cdef class TextDecoder:
                 found.probabilities + n_before, found.size - n_before,
             )
             self.weigh_spans(cache.capsule, capsule_of_spans(&own))
-        give_back(self.table, cache)
+        give_back(self.decoder.table, cache)
         for k in range(n_before, found.size):
             found.starts[k], found.ends[k] = starts[found.starts[k]], ends[found.ends[k] - 1]
         return True
@@ -158,6 +166,10 @@ cdef class TextDecoder:
                 own.size += closes & (types[path[t]] >= 0)
                 start = max(start, (t + 1) * closes)
         found.size = own.size
+
+
+cdef object copied(const int64_t* numbers, Py_ssize_t size):
+    return np.frombuffer((<const char*>numbers)[:size * sizeof(int64_t)], np.int64)
 
 
 cdef void trim(str text, Found* found) noexcept:
