@@ -23,15 +23,22 @@ def entities(corpus: Corpus, results: Results) -> Iterator[str]:
     """Line, start, end, label and text of each entity; in an n-best list, then rank and probability."""
     for line, candidates in zip(corpus.lines, results, strict=True):
         for rank, (found, probability) in enumerate(candidates, 1):
-            tail = "" if probability is None else f"\t{rank}\t{probability:.{_DIGITS}g}"
+            if not found:
+                continue
+            head = f"{line}\t"
+            tail = "\n" if probability is None else f"\t{rank}\t{probability:.{_DIGITS}g}\n"
             for start, end, label, mention, _ in found:
-                shown = as_text(mention if mention.isprintable() else visible(mention))
-                yield f"{line}\t{start}\t{end}\t{_label_cell(label)}\t{shown}{tail}\n"
+                shown = mention if mention.isalnum() else _cell(mention)
+                yield f"{head}{start}\t{end}\t{_label_cell(label)}\t{shown}{tail}"
+
+
+def _cell(text: str) -> str:
+    return as_text(text if text.isprintable() else visible(text))
 
 
 @cache
 def _label_cell(label: str | int) -> str:
-    return as_text(visible(str(label)))
+    return _cell(str(label))
 
 
 def words(corpus: Corpus, results: Results) -> Iterator[str]:

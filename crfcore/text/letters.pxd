@@ -18,7 +18,7 @@ cdef inline bint is_space(uint32_t code) noexcept nogil:
 
 cdef inline bint is_line_break(uint32_t code) noexcept nogil:
     # As str.splitlines has them.
-    if (code - 31 < 0x85 - 31) | (code > 0x2029):
+    if (code - 31U < 0x85 - 31) | (code > 0x2029):
         return False
     return 10 <= code <= 13 or 0x1C <= code <= 0x1E or code == 0x85 or 0x2028 <= code <= 0x2029
 

@@ -126,7 +126,9 @@ cdef class Scanner:
         cdef void* data = PyUnicode_DATA(text)
         cdef uint32_t code
         for i in range(len(text)):
-            code = PyUnicode_READ(kind, data, i)
+            codes[i] = code = PyUnicode_READ(kind, data, i)
+            if (code - 1U < 127) | (code - 0x4E00U < 0xA000 - 0x4E00):  # ASCII and Han stay as they are
+                continue
             codes[i] = code if self.plain else normal_code(code)
             if (code == 0 or 0xD800 <= code < 0xE000) and fault < 0:
                 fault = i
