@@ -1,13 +1,13 @@
-"""The command line as users run it: default accuracy, start-up time, tagging speed and memory.
+"""The command line as users run it: start-up time, tagging speed and memory.
 
-    CRFCORE_CORPORA=FOLDER python benchmarks/command_line.py [--tokens 10000000]
+    CRFCORE_CORPORA=FOLDER python benchmarks/command_line.py [--tokens 10000000] [--before FOLDER]
 
+FOLDER is a built checkout of commit 317ff59, which trains its own models and tags the same files.
 Peak memory comes from ``os.wait4``, so this needs Linux or macOS.
 """
 
 import argparse
 import gzip
-import json
 import os
 import subprocess
 import sys
@@ -15,6 +15,8 @@ import tempfile
 import time
 from pathlib import Path
 from typing import NamedTuple
+
+from tables import print_table
 
 TASKS = {
     "resume": ("resume/train.char.bmes.gz", "resume/test.char.bmes.gz"),
@@ -30,7 +32,7 @@ TAGGING = [
     ("wnut17", False, "columns"),
     ("conll2000", False, "columns"),
 ]
-COMMAND = [sys.executable, "-m", "crfcore"]
+COMMAND = [sys.executable, "-P", "-m", "crfcore"]
 
 
 class Usage(NamedTuple):
@@ -39,10 +41,14 @@ class Usage(NamedTuple):
     megabytes: float
 
 
-def measure(*arguments: object) -> Usage:
-    started = time.perf_counter()
+def measure(*arguments: object, checkout: str | None = None) -> Usage:
+    """With bytecode cached, as pip would have it."""
+    environment = (
+        os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | ({"PYTHONPATH": checkout} if checkout else {})
+    )
     command = [*COMMAND, *map(str, arguments)]
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    started = time.perf_counter()
+    process = subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     if process.returncode:
@@ -72,34 +78,38 @@ def write_input(source: Path, path: Path, raw: bool, n_tokens: int) -> int:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tokens", type=int, default=10_000_000, help="size of the files to tag")
-    n_tokens = parser.parse_args().tokens
+    parser.add_argument("--before", metavar="FOLDER")
+    args = parser.parse_args()
     corpora = Path(os.environ["CRFCORE_CORPORA"])
+    rows = []
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        print("| `crfcore train` | seconds | peak MB | test entity F1 |\n|---|---|---|---|")
-        for task, (train, test) in TASKS.items():
-            usage = measure("train", corpora / train, "-o", folder / task)
-            command = [*COMMAND, "eval", folder / task, corpora / test, "--json"]
-            f1 = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["f1"]
-            print(f"| {task} | {usage.seconds:.1f} | {usage.megabytes:.0f} | {100 * f1:.2f} |", flush=True)
-
-        print("\n| `crfcore tag` | one sentence, s | M tokens/s | per CPU second | peak MB | at a tenth |")
-        print("|---|---|---|---|---|---|")
+        for task, (train, _) in TASKS.items():
+            measure("train", corpora / train, "-o", folder / task)
+            if args.before:
+                measure("train", corpora / train, "-o", folder / f"{task}.before", checkout=args.before)
         for task, raw, output in TAGGING:
             data = folder / ("input.txt" if raw else "input.conll")
+            options = data, "--to", output, "--jobs", 1
             usages = []
-            for size, repeats in (1, 5), (n_tokens // 10, 1), (n_tokens, 1):
+            for size, repeats in (1, 5), (args.tokens // 10, 1), (args.tokens, 2):
                 written = write_input(corpora / TASKS[task][1], data, raw, size)
-                usages.append(
-                    min(measure("tag", folder / task, data, "--to", output) for _ in range(repeats))
-                )
+                usages.append(min(measure("tag", folder / task, *options) for _ in range(repeats)))
             tiny, small, large = usages
-            print(
-                f"| {task}, {'text' if raw else 'columns'} to {output} | {tiny.seconds:.2f} "
-                f"| {written / large.seconds / 1e6:.2f} | {written / large.cpu_seconds / 1e6:.2f} "
-                f"| {large.megabytes:.0f} | {small.megabytes:.0f} |",
-                flush=True,
+            old = args.before and measure("tag", folder / f"{task}.before", *options, checkout=args.before)
+            rows.append(
+                [
+                    f"{task}, {'text' if raw else 'columns'} to {output}",
+                    f"{tiny.seconds:.2f}",
+                    f"{written / large.seconds / 1e6:.2f}",
+                    f"{old.seconds / large.seconds:.1f}x" if old else "",
+                    f"{large.megabytes:.0f}",
+                    f"{small.megabytes:.0f}",
+                ]
             )
+    print_table(
+        ["`crfcore tag`", "one sentence, s", "M tokens/s", "To FOLDER", "peak MB", "at a tenth"], rows
+    )
 
 
 if __name__ == "__main__":

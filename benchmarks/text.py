@@ -4,7 +4,8 @@
 
 Models have the defaults. The peers are rjieba and litsea, which is trained on the same sentences. FOLDER is a
 built checkout of commit 317ff59, whose command's route from text to entities is timed too. A time is that of
-a whole call, with the making and freeing of its results, on the development and test sentences.
+a whole call, with the making and freeing of its results, on the development and test sentences. A model
+remembers the words that it has met, so "at first sight" times one that has met only the first sentence.
 """
 
 import argparse
@@ -152,6 +153,7 @@ def calls_of(name, folder):
         calls = {
             "tag without probabilities": lambda: tagger.tag(texts, probabilities=False),
             "tag": lambda: tagger.tag(texts),
+            "tag, one at a time": lambda: [tagger.tag(text) for text in texts],
         }
     if name == "english":
         return calls, {}
@@ -162,16 +164,31 @@ def calls_of(name, folder):
     }
 
 
+def at_first_sight(name, folder):
+    method, texts = "segment" if name == "words" else "tag", timed_texts(name)
+    least = float("inf")
+    for _ in range(5):
+        call = getattr(crfcore.Tagger(model_path(folder, name), n_jobs=1), method)
+        call(texts[0])
+        started = time.process_time()
+        call(texts)
+        least = min(least, time.process_time() - started)
+    return {f"{method}, at first sight": least}
+
+
 def speed(folder, before):
     rows = []
     for name in ("words", "resume", "english"):
         calls, peers = calls_of(name, folder)
-        times = seconds(calls | peers)
+        times = at_first_sight(name, folder) | seconds(calls | peers)
         old = json.loads(run(before, __file__, "--models", folder, "--time-before", name)) if before else {}
         size = sum(map(len, timed_texts(name))) / 1e6
         quickest_peer = min((times[peer] for peer in peers), default=None)
         for call, taken in times.items():
-            ratios = [quickest_peer if call in calls else None, old.get(call)]
+            ratios = [
+                None if call in peers else quickest_peer,
+                old.get(call.removesuffix(", at first sight")),
+            ]
             cells = ["" if other is None else f"{other / taken:.2f}x" for other in ratios]
             rows.append([name, call, f"{size / taken:.1f}", *cells])
     print_table(["Text", "Call", "Million characters a second", "To the faster peer", "To FOLDER"], rows)
@@ -203,8 +220,8 @@ def time_before(folder, name):
 
 
 def run(checkout, *arguments):
-    """Python's output, with crfcore from a checkout."""
-    environment = os.environ | {"PYTHONPATH": str(checkout)}
+    """Python's output, with crfcore from a checkout. Its bytecode is cached, as pip would have it."""
+    environment = os.environ | {"PYTHONPATH": str(checkout), "PYTHONDONTWRITEBYTECODE": ""}
     command = [sys.executable, "-P", *map(str, arguments)]
     if arguments[0] == __file__:
         command.remove("-P")  # it needs the modules beside it

@@ -186,8 +186,10 @@ class CRFModel(Model):
 
         def pairs(sizes: str, members: str, n_labels: int) -> Pairs:
             counts = checked_array(arrays, sizes, np.int32, None)
-            counts = counts if len(counts) else np.zeros(len(names), np.int32)
-            return Pairs.checked(counts, checked_array(arrays, members, np.int32, None), len(names), n_labels)
+            chosen = checked_array(arrays, members, np.int32, None)
+            if not len(counts) and not len(chosen):  # zeros that are never written take no memory
+                return Pairs(np.zeros(len(names) + 1, np.int64), chosen)
+            return Pairs.checked(counts, chosen, len(names), n_labels)
 
         inner = States(labels, values["inner_scheme"])
         n_labels, steps = len(inner), checked_array(arrays, "transition_steps", np.int32, None)
