@@ -23,7 +23,7 @@ cdef struct Slot:
 cdef class RowCache:
     cdef RowTable table
     cdef Slot* slots
-    cdef Py_ssize_t n_slots, n_positions
+    cdef Py_ssize_t n_slots, n_positions, most_bytes, n_pairs
     cdef void* memory
     cdef Recent* recent
     cdef int32_t* characters  # by code point: the number of that token of raw text plus 1, or 0

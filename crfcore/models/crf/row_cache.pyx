@@ -2,6 +2,7 @@
 
 Text repeats itself, so most tokens cost one look-up for each window of windows.py, however many lines the
 template has. A model opens with nothing to build, and its scores do not depend on what was met before.
+A cache may take memory in proportion to its model, and is dropped after the batch that makes it take more.
 """
 
 cimport cython
@@ -27,8 +28,10 @@ cdef extern from "Python.h":
 
 cdef enum:
     N_CODES = 0x10000  # in the table of characters
-    MOST_BYTES = 1 << 25  # a cache that has outgrown this is dropped after its batch
-    RECENT_BITS = 17
+    FEWEST_BYTES = 1 << 16  # that a cache may take
+    MOST_BYTES = 1 << 25
+    FEWEST_PAIRS = 1 << 10  # in the table of recent keys
+    MOST_PAIRS = 1 << 17
     BURST = 128  # positions whose look-ups overlap
     SPARE = 64  # bytes of zeros after the last row, since a vector can reach past it
 
@@ -44,7 +47,7 @@ cdef RowCache borrow(RowTable table):
 
 cdef int give_back(RowTable table, RowCache cache) except -1:
     # Not after an error, which may have left a window half made.
-    if cache.n_bytes() <= MOST_BYTES:
+    if cache.n_bytes() <= cache.most_bytes and cache.places.capacity + cache.token.capacity <= MOST_BYTES:
         cache.table = None  # a cycle would keep the memory of a model that is gone
         table.idle.append(cache)
     return 0
@@ -59,9 +62,10 @@ def emissions(RowTable table not None, Columns columns not None):
     return scores
 
 
-cdef inline Recent* recent_for(Recent* recent, int32_t tag, uint64_t key) noexcept nogil:
+cdef inline Recent* recent_for(Recent* recent, uint64_t n_pairs, int32_t tag, uint64_t key) noexcept nogil:
     # The first of the two entries where a key can be.
-    return recent + 2 * ((key + tag * 0xD6E8FEB86659FD93ULL) * 0x9E3779B97F4A7C15ULL >> 65 - RECENT_BITS)
+    cdef uint64_t scattered = (key + tag * 0xD6E8FEB86659FD93ULL) * 0x9E3779B97F4A7C15ULL >> 32
+    return recent + 2 * (scattered * n_pairs >> 32)
 
 
 cdef inline int32_t recall(const Recent* two, int32_t tag, uint64_t key) noexcept nogil:
@@ -89,15 +93,18 @@ cdef class RowCache:
         cdef const Window* window
         self.table = table
         self.slots = <Slot*>calloc(table.n_slots + 1, sizeof(Slot))
-        self.memory = calloc((1 << RECENT_BITS) + 2, sizeof(Recent))
+        size = table.offsets.shape[0] * (128 + 2 * table.row_size * (4 if table.is_single else 8))
+        self.most_bytes = min(max(size, FEWEST_BYTES), MOST_BYTES)
+        self.n_pairs = min(table.offsets.shape[0] + FEWEST_PAIRS, MOST_PAIRS)
+        self.memory = calloc(2 * self.n_pairs + 2, sizeof(Recent))
         self.characters = <int32_t*>calloc(N_CODES, sizeof(int32_t))
         if self.slots == NULL or self.memory == NULL or self.characters == NULL:
             raise MemoryError
         self.recent = <Recent*>(<char*>self.memory + -<size_t>self.memory % 32)  # no pair straddles lines
         self.n_slots = table.n_slots
-        reserve(&self.rows, MOST_BYTES)  # pages that are never written take no memory
+        reserve(&self.rows, self.most_bytes)  # pages that are never written take no memory
         self.new_window(table.widest + 1)  # zeros, for the grams that the model lacks
-        memset(self.rows.data + self.rows.size, 0, 2 * SPARE)
+        memset(reserve(&self.rows, 2 * SPARE), 0, 2 * SPARE)
         self.rows.size += -(<size_t>self.rows.data + self.rows.size) % 64  # so that rows straddle fewer lines
         for w in range(table.n_cells):
             for distance in range(-table.reach, table.reach):
@@ -210,7 +217,7 @@ cdef class RowCache:
             return self.number_cell(window, text, size)
         memcpy(&key, text, 8)
         key &= (1ULL << 4 * size << 4 * size) - 1
-        cdef Recent* recent = recent_for(self.recent, window.slot + 1, key)
+        cdef Recent* recent = recent_for(self.recent, self.n_pairs, window.slot + 1, key)
         cdef int32_t number = recall(recent, window.slot + 1, key)
         if number < 0:
             number = self.number_cell(window, text, size)
@@ -279,7 +286,7 @@ cdef class RowCache:
                 for k in range(n):
                     keys[k] = keys[k] << bits | <uint64_t>numbers[k * step]
             for k in range(n):
-                recents[k] = recent_for(self.recent, tag, keys[k])
+                recents[k] = recent_for(self.recent, self.n_pairs, tag, keys[k])
                 prefetch(recents[k])
             n_missed = 0
             for k in range(n):
@@ -336,7 +343,7 @@ cdef class RowCache:
         return self.rows.data + <Py_ssize_t>place * (4 if self.table.is_single else 8)
 
     cdef Py_ssize_t n_bytes(self) noexcept:
-        cdef Py_ssize_t slot, total = self.rows.size + self.places.capacity + self.keys.text.capacity
+        cdef Py_ssize_t slot, total = self.rows.size + self.keys.text.capacity
         for slot in range(self.n_slots):
             total += self.slots[slot].texts.records.size + 32 * self.slots[slot].texts.size
         return total
