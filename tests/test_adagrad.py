@@ -174,6 +174,14 @@ def test_pruning_costs_little(crf, monkeypatch):
     assert f1(crf) > f1(whole) - 0.003
 
 
+def test_a_large_model_loses_its_weakest_attributes(crf, monkeypatch):
+    monkeypatch.setattr(adagrad, "MANY_ATTRIBUTES", 100)
+    monkeypatch.setattr(adagrad, "WORTH_A_NAME", 1.5)
+    small = CRF().fit(X, y)
+    assert small.num_attributes_ < crf.num_attributes_
+    assert f1(small) > f1(crf) - 0.003
+
+
 def test_weights_lie_on_the_grid(crf):
     assert not (crf._model.weights % adagrad.GRID).any()
 

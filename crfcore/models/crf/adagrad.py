@@ -28,6 +28,8 @@ FEWEST_STEPS = 200  # little data gets more passes
 MOST_PASSES = 40
 SALIENT = 0.2, 0.8  # no weight under the first is kept, and every weight over the second
 FEWEST_PRUNED = 50_000  # weights; a smaller model is not worth it, and may consist of small weights alone
+MANY_ATTRIBUTES = 100_000
+WORTH_A_NAME = 0.5  # beyond so many, an attribute needs this much in all, since its name takes most room
 LARGEST = 127  # so that a weight's multiple of GRID fits 16 bits
 
 
@@ -66,7 +68,12 @@ def _salient(weights: Floats, squares: Floats, n_wanted: int) -> Bools:
     candidates = salience[salience >= least]
     if len(candidates) > n_wanted:
         least = min(enough, np.partition(candidates, -n_wanted)[-n_wanted])
-    return salience >= least
+    is_kept = salience >= least
+    totals = salience.sum(axis=1, where=is_kept)
+    if len(totals) > MANY_ATTRIBUTES:
+        least = min(WORTH_A_NAME**2, np.partition(totals, -MANY_ATTRIBUTES)[-MANY_ATTRIBUTES])
+        is_kept[totals < least] = False
+    return is_kept
 
 
 class AdaGrad:
