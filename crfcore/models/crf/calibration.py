@@ -20,7 +20,7 @@ from crfcore.schemes.flat import UNLABELLED
 
 BIASES = np.arange(-3.0, 6.0)
 SMOOTHING = 1.0  # of F1 over the biases, as a standard deviation
-CAUTION = 0.02  # a bias b must gain this times b^2 / sqrt(entities) in F1
+CAUTION = 0.06  # a bias b must gain this times b^2 / sqrt(entities) in F1
 USUAL_SCALE = 0.35
 MODESTY = 0.96  # on development splits, the model that saw all the data needed this much of the scale
 SCALES = 1 / 32, 4.0  # the range that is searched
