@@ -18,6 +18,7 @@ from crfcore.features.knowledge.cells import number_cells
 from crfcore.features.knowledge.clusters import Clusters
 from crfcore.features.knowledge.lexicon import Lexicon
 from crfcore.features.knowledge.matching import LEVELS_PER_NAT
+from crfcore.features.knowledge.profiles import Profiles
 from crfcore.features.knowledge.tables import Entries, WordClusters
 from crfcore.features.strings import StringTable
 from crfcore.io import read_conll
@@ -217,6 +218,61 @@ def test_the_products_of_vectors_score_as_the_vectors_do(monkeypatch):
     assert reduced._model.knowledge.sources[0].table.shape[1] == 3 * len(reduced._model.states) < 24
     sequences = [*X_TEST, [], ["unknown"], X_TEST[0][:1]]
     probabilities = [np.concatenate(crf.predict_proba(sequences)) for crf in (reduced, whole)]
+    np.testing.assert_allclose(*probabilities, atol=5e-3)
+
+
+def spelt_with(letters, n_entries, seed):
+    random = np.random.default_rng(seed)
+    return ["".join(random.choice(list(letters), 3)) for _ in range(n_entries)]
+
+
+LETTERS = {
+    kind: [chr(0x4E00 + first + k) for k in range(300)]
+    for kind, first in [("nr", 0), ("ns", 290), ("n", 580)]
+}
+LARGE_LEXICON = {entry: kind for kind in LETTERS for entry in spelt_with(LETTERS[kind], 2000, 0)}
+
+
+def spelt_corpus(part):
+    """The names are in no dictionary, and each part of the characters has its own."""
+    tags = {"nr": ["B-PER", "I-PER", "I-PER"], "ns": ["B-LOC", "I-LOC", "I-LOC"], "n": ["O"] * 3}
+    pairs = [(name, tags[kind]) for kind in LETTERS for name in spelt_with(LETTERS[kind][part], 150, 1)]
+    return [f"在{name}。" for name, _ in pairs], [["O", *row, "O"] for _, row in pairs]
+
+
+def test_profiles_are_the_shares_of_a_characters_uses():
+    entries = Entries(
+        [*LARGE_LEXICON, "一一"], [0] * (len(LARGE_LEXICON) + 1), [*LARGE_LEXICON.values(), "x"]
+    )
+    profiles = Profiles.of([Lexicon.of(entries, False)])
+    for character in "一", LETTERS["ns"][0], LETTERS["n"][-1]:
+        uses = [
+            sum(e.count(character) for e, own in LARGE_LEXICON.items() if own == kind) for kind in LETTERS
+        ]
+        total = "".join(entries.texts).count(character)
+        row = profiles.table[profiles.words.ids([character])[0]]
+        assert sorted(row) == pytest.approx(sorted(np.sqrt(np.divide(uses, total + 3))), abs=1e-3)
+    assert Profiles.of([lexicon_of(list(LARGE_LEXICON), spaced=False)]) is None
+
+
+@pytest.mark.parametrize("params", [{}, {"c2": 0.1}])
+def test_a_dictionary_tells_of_characters_that_training_never_saw(params, monkeypatch, tmp_path):
+    (X, y), (X_new, y_new) = spelt_corpus(slice(10, 150)), spelt_corpus(slice(150, 290))
+    crf = CRF(lexicon=LARGE_LEXICON, **params).fit(X, y)
+    assert entity_f1_score(y_new, crf.predict(X_new)) > 0.9
+    assert not crf._model.knowledge.width
+    crf.save(tmp_path / "model")
+    loaded = crfcore.load(tmp_path / "model")
+    assert_same(crf, loaded, X_new)
+    assert_same(crf, clone(loaded).fit(X, y), X_new)
+    loaded.set_params(warm_start=True, c2=None).fit(X, y)  # a penalty would wipe out what X lacks
+    assert entity_f1_score(y_new, loaded.predict(X_new)) > 0.9
+
+    monkeypatch.setattr("crfcore.estimators.crf.with_vector_products", lambda model: model)
+    CRF(lexicon=LARGE_LEXICON, **params).fit(X, y).save(tmp_path / "whole")
+    whole = crfcore.load(tmp_path / "whole")
+    assert whole._model.knowledge.width
+    probabilities = [np.concatenate(model.predict_proba([*X_new, "", "a一"])) for model in (crf, whole)]
     np.testing.assert_allclose(*probabilities, atol=5e-3)
 
 

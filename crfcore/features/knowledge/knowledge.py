@@ -15,12 +15,14 @@ from crfcore.features.knowledge.cells import joined
 from crfcore.features.knowledge.clusters import Clusters
 from crfcore.features.knowledge.encoder import Encoder, Runtime
 from crfcore.features.knowledge.lexicon import Lexicon
+from crfcore.features.knowledge.profiles import Profiles
 from crfcore.features.knowledge.source import Source
 from crfcore.features.knowledge.vectors import Vectors
 from crfcore.features.template import Line, Template
 
 S = TypeVar("S", bound=Source)
 KINDS: dict[str, type[Source]] = {kind.kind: kind for kind in (Lexicon, Clusters, Vectors, Encoder)}
+SAVED_KINDS = KINDS | {Profiles.kind: Profiles}  # which come from dictionaries, and have no parameter
 
 
 class Reading(NamedTuple):
@@ -81,7 +83,7 @@ class Knowledge(Cached):
         return [f"{source.kind}:{column}" for source in self.sources for column in range(source.width)]
 
     def of_kind(self, kind: type[S]) -> list[S]:
-        return [source for source in self.sources if isinstance(source, kind)]
+        return [source for source in self.sources if type(source) is kind]
 
     def replacing(self, old: Source, new: Source) -> Self:
         if new is old:
@@ -131,7 +133,7 @@ class Knowledge(Cached):
             return NO_KNOWLEDGE
         values = values["knowledge"]
         sources = [
-            KINDS[described["kind"]].from_state(described, unprefixed(f"knowledge.{number}", arrays))
+            SAVED_KINDS[described["kind"]].from_state(described, unprefixed(f"knowledge.{number}", arrays))
             for number, described in enumerate(values["sources"])
         ]
         added = sources.pop() if values["added"] else None

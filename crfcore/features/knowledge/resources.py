@@ -14,6 +14,7 @@ from crfcore.features.knowledge.clusters import Clusters
 from crfcore.features.knowledge.encoder import Encoder, Runtime
 from crfcore.features.knowledge.knowledge import KINDS, NO_KNOWLEDGE, Knowledge
 from crfcore.features.knowledge.lexicon import Lexicon
+from crfcore.features.knowledge.profiles import Profiles
 from crfcore.features.knowledge.source import Bounds, Source
 from crfcore.features.knowledge.tables import Entries, WordClusters
 from crfcore.features.knowledge.vectors import VectorReader, Vectors
@@ -86,7 +87,12 @@ class Resources:
             sources = list(previous.sources)
         entities = _entities(label_rows, tokens.sequence_offsets())
         sources = [source.for_training(tokens, entities) for source in sources]
-        return Knowledge.of(sources, input) if previous is None else replace(previous, sources=tuple(sources))
+        if previous is not None:
+            return replace(previous, sources=tuple(sources))
+        lexicons = [source for source in sources if isinstance(source, Lexicon)]
+        if input.characters and (profiles := Profiles.of(lexicons)):
+            sources.append(profiles)
+        return Knowledge.of(sources, input)
 
     def _continued(self, previous: Knowledge, sources: list[Source]) -> Knowledge:
         for name in self.given:
