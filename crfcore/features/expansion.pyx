@@ -29,7 +29,7 @@ cdef class Expander:
             self.attributes_of(lines[k])[numbers[k]] = ids[k]
 
     cdef int32_t* attributes_of(self, Py_ssize_t line) noexcept nogil:
-        # By the gram's number within the line's pattern.
+        # By the gram's number within the line's pattern. At -1 there is none.
         return &self.attributes[self.starts[line] + self.firsts[self.grams.lines[line].pattern]] + 1
 
     def name_new_attributes(

@@ -19,7 +19,9 @@ from crfcore.features.columns cimport Columns
 from crfcore.features.macros cimport Macro, write_boundary, write_cell, write_tail, write_verbatim
 from crfcore.features.patterns cimport Pattern
 from crfcore.features.strings cimport find, find_all, release, string_at
-from crfcore.models.crf.row_table cimport Pair, RowTable, Window
+from crfcore.models.crf.row_table cimport BURST, Pair, RowTable, Window
+
+import numpy as np
 
 from crfcore._kernels import float64 as kernels
 
@@ -32,7 +34,7 @@ cdef enum:
     MOST_BYTES = 1 << 25
     FEWEST_PAIRS = 1 << 10  # in the table of recent keys
     MOST_PAIRS = 1 << 17
-    BURST = 128  # positions whose look-ups overlap
+    FEW_TOKENS = 1000  # until a cache has read so many, it is kept small
     SPARE = 64  # bytes of zeros after the last row, since a vector can reach past it
 
 
@@ -81,34 +83,22 @@ cdef inline void remember(Recent* two, int32_t tag, uint64_t key, int32_t value)
         two[0] = Recent(key, tag, value)
 
 
-cdef inline char* write_any(char* out, const Macro* macro, const char* text, Py_ssize_t size) noexcept nogil:
-    # With no text, `size` is a boundary's distance.
-    return write_boundary(out, size) if text == NULL else write_cell(out, macro, text, size)
-
-
 @cython.final
 cdef class RowCache:
     def __cinit__(self, RowTable table not None):
-        cdef Py_ssize_t w, distance, size
+        cdef Py_ssize_t w, size
         cdef const Window* window
         self.table = table
         self.slots = <Slot*>calloc(table.n_slots + 1, sizeof(Slot))
         size = table.offsets.shape[0] * (128 + 2 * table.row_size * (4 if table.is_single else 8))
         self.most_bytes = min(max(size, FEWEST_BYTES), MOST_BYTES)
-        self.n_pairs = min(table.offsets.shape[0] + FEWEST_PAIRS, MOST_PAIRS)
-        self.memory = calloc(2 * self.n_pairs + 2, sizeof(Recent))
         self.characters = <int32_t*>calloc(N_CODES, sizeof(int32_t))
-        if self.slots == NULL or self.memory == NULL or self.characters == NULL:
+        if self.slots == NULL or self.characters == NULL:
             raise MemoryError
-        self.recent = <Recent*>(<char*>self.memory + -<size_t>self.memory % 32)  # no pair straddles lines
         self.n_slots = table.n_slots
-        reserve(&self.rows, self.most_bytes)  # pages that are never written take no memory
-        self.new_window(table.widest + 1)  # zeros, for the grams that the model lacks
-        memset(reserve(&self.rows, 2 * SPARE), 0, 2 * SPARE)
-        self.rows.size += -(<size_t>self.rows.data + self.rows.size) % 64  # so that rows straddle fewer lines
-        for w in range(table.n_cells):
-            for distance in range(-table.reach, table.reach):
-                self.add_cell(table.windows + w, NULL, distance + (distance >= 0))
+        reserve(&self.keys.text, 0)
+        self.move_recent(FEWEST_PAIRS)
+        self.new_window(table.widest // 16 * 16 + 16)  # zeros, for the grams that the model lacks
         for w in range(table.n_cells, table.n_cells + table.n_joined):
             window = table.windows + w
             size = 4 * table.grams.patterns[window.source].grams.size
@@ -123,12 +113,9 @@ cdef class RowCache:
             release(&self.slots[slot].texts)
             free(self.slots[slot].numbers.data)
         free(self.slots)
-        free(self.memory)
         free(self.characters)
         free(self.token.data)
-        free(self.rows.data)
         free(self.places.data)
-        free(self.text.data)
         free(self.keys.text.data)
         free(self.keys.ends.data)
 
@@ -145,6 +132,7 @@ cdef class RowCache:
                 for t in range(columns.n_tokens):
                     cell = bounds + t * n_columns + window.source
                     self.sums.path[t] = self.number_of(window, columns.text.data + cell[0], cell[1] - cell[0])
+                self.add_cells(window)
                 self.place_cells(window)
             self.finish()
         return 0
@@ -176,12 +164,18 @@ cdef class RowCache:
                 known[0] = self.sums.path[t] + 1
                 self.characters[0] = 0
             if self.table.n_cells:
+                self.add_cells(self.table.windows)
                 self.place_cells(self.table.windows)
             self.finish()
         return 0
 
     cdef int begin(self, const int64_t* offsets, Py_ssize_t n_sequences) except -1 nogil:
         # Until there is a path, its room holds the numbers of one column's cells.
+        self.n_tokens += offsets[n_sequences]
+        if self.n_tokens >= FEW_TOKENS > self.n_tokens - offsets[n_sequences]:
+            with gil:
+                self.move_recent(min(self.table.offsets.shape[0] + FEWEST_PAIRS, MOST_PAIRS))
+                self.move_rows(max(self.most_bytes, self.rows.capacity))
         self.n_positions = offsets[n_sequences] + 2 * self.table.reach * n_sequences
         reserve(&self.places, 4 * (self.n_positions * self.n_slots + offsets[n_sequences]))
         self.sums.offsets, self.sums.n_sequences = offsets, n_sequences
@@ -225,47 +219,59 @@ cdef class RowCache:
         return number
 
     cdef int32_t number_cell(self, const Window* window, const char* text, Py_ssize_t size) except -1 nogil:
-        cdef Table* cells = &self.slots[window.slot].texts
-        cdef Py_ssize_t n_known = cells.size
-        cdef int32_t number = find(cells, text, size, True)
-        if number == n_known:
-            self.add_cell(window, text, size)
-        return number + 2 * self.table.reach
+        return 2 * self.table.reach + find(&self.slots[window.slot].texts, text, size, True)
 
-    cdef int add_cell(self, const Window* window, const char* text, Py_ssize_t size) except -1 nogil:
-        # Sums the windows of the patterns that read this cell alone, and numbers its readings.
-        cdef int32_t* own = <int32_t*>extend(&self.slots[window.slot].numbers, 4 * (1 + window.n_parts))
-        cdef Py_ssize_t k, m, room = 4 + (0 if text == NULL else 2 * size)
+    cdef int add_cells(self, const Window* window) except -1 nogil:
+        # For each new cell, sums the windows of the patterns that read it alone, and numbers its readings.
+        cdef int32_t[BURST] places, found
+        cdef Slot* slot = self.slots + window.slot
+        cdef Py_ssize_t i, k, n, n_own = 1 + window.n_parts, first = slot.numbers.size // (4 * n_own)
         cdef Pattern* pattern
-        cdef const Macro* macro
-        cdef Table* texts
-        cdef char* end
-        cdef int32_t gram
-        own[0] = self.new_window(window.size)
-        for k in range(window.n_patterns):
-            pattern = self.table.grams.patterns + window.patterns[k]
-            self.text.size = 0
-            end = reserve(&self.text, 0)
-            for m in range(pattern.n_macros):
-                macro = pattern.macros + m
-                end = write_any(reserve(&self.text, room + macro.tail_size), macro, text, size)
-                self.text.size = write_tail(end, macro) - self.text.data
-            gram = find(&pattern.grams, self.text.data, self.text.size, False)
-            if gram >= 0:
-                self.table.add_gram(self.at(own[0]), window.patterns[k], gram)
-        self.text.size = 0
-        for k in range(window.n_parts):
-            macro = self.table.grams.patterns[window.parts[k].first].macros + window.parts[k].second
-            end = write_any(reserve(&self.text, room), macro, text, size)
-            texts = &self.slots[window.slot + 1 + k].texts
-            own[1 + k] = find(texts, self.text.data, end - self.text.data, True)
+        cdef int32_t* own
+        while first < 2 * self.table.reach + slot.texts.size:
+            n = min(<Py_ssize_t>BURST, 2 * self.table.reach + slot.texts.size - first)
+            own = <int32_t*>extend(&slot.numbers, 4 * n * n_own)
+            for i in range(n):
+                own[i * n_own] = places[i] = self.new_window(window.size)
+            for k in range(window.n_patterns):
+                pattern = self.table.grams.patterns + window.patterns[k]
+                for i in range(n):
+                    self.write_key(&slot.texts, first + i, pattern.macros, pattern.n_macros, True)
+                find_all(&pattern.grams, &self.keys, found, False)
+                self.table.add_grams(self.rows.data, places, window.patterns[k], found, n)
+            for k in range(window.n_parts):
+                pattern = self.table.grams.patterns + window.parts[k].first
+                for i in range(n):
+                    self.write_key(&slot.texts, first + i, pattern.macros + window.parts[k].second, 1, False)
+                find_all(&slot[1 + k].texts, &self.keys, found, True)
+                for i in range(n):
+                    own[i * n_own + 1 + k] = found[i]
+            first += n
         return 0
+
+    cdef inline int write_key(
+        self, const Table* cells, Py_ssize_t number, const Macro* macros, Py_ssize_t n_macros, bint tails
+    ) except -1 nogil:
+        # Adds a key: what the macros make of a cell or a boundary.
+        cdef Py_ssize_t m, size = 0, reach = self.table.reach
+        cdef const char* text = NULL
+        if number >= 2 * reach:
+            text = string_at(cells, number - 2 * reach, &size)
+        cdef char* end
+        for m in range(n_macros):
+            end = reserve(&self.keys.text, 4 + 2 * size + macros[m].tail_size)
+            if text == NULL:
+                end = write_boundary(end, number - reach + (number >= reach))
+            else:
+                end = write_cell(end, macros + m, text, size)
+            self.keys.text.size = (write_tail(end, macros + m) if tails else end) - self.keys.text.data
+        return put_int64(&self.keys.ends, self.keys.text.size)
 
     cdef int place_grams(self, const Window* window) except -1 nogil:
         # A gram's key is the numbers of its readings side by side. Where they do not fit, it has none.
         cdef uint64_t[BURST] keys
         cdef Recent* recents[BURST]
-        cdef int32_t[BURST] missed, grams
+        cdef int32_t[BURST] missed, found
         cdef Py_ssize_t m, k, n, n_missed, first = 0, last = self.n_positions
         cdef Py_ssize_t slot = window.slot, step = self.n_slots, bits = 64 // window.n_parts
         cdef int32_t* places
@@ -295,15 +301,15 @@ cdef class RowCache:
                 missed[n_missed] = k
                 n_missed += place < 0
 
-            for k in range(n_missed):
-                self.write_gram(window, places + missed[k] * step)
+            for m in range(n_missed):
+                self.write_gram(window, places + missed[m] * step)
             if n_missed:
-                find_all(&self.table.grams.patterns[window.source].grams, &self.keys, grams, False)
+                self.find_places(window, found, n_missed)
             for m in range(n_missed):
                 k = missed[m]
-                places[k * step + slot] = self.place_of(window, grams[m])
+                places[k * step + slot] = found[m]
                 if tag > 0:
-                    remember(recents[k], tag, keys[k], places[k * step + slot])
+                    remember(recents[k], tag, keys[k], found[m])
             first += n
         return 0
 
@@ -321,32 +327,58 @@ cdef class RowCache:
             self.keys.text.size = write_tail(end, macros + m) - self.keys.text.data
         return put_int64(&self.keys.ends, self.keys.text.size)
 
-    cdef int32_t place_of(self, const Window* window, int32_t gram) except -1 nogil:
-        if gram < 0:
-            return 0
-        cdef int32_t* place = <int32_t*>self.slots[window.slot].numbers.data + gram
-        if not place[0]:
-            place[0] = self.new_window(window.size)
-            self.table.add_gram(self.at(place[0]), window.source, gram)
-        return place[0]
+    cdef int find_places(self, const Window* window, int32_t* places, Py_ssize_t n) except -1 nogil:
+        # Of the windows of the n grams whose keys are waiting.
+        cdef int32_t[BURST] grams
+        cdef int32_t* known = <int32_t*>self.slots[window.slot].numbers.data
+        cdef Py_ssize_t i
+        find_all(&self.table.grams.patterns[window.source].grams, &self.keys, grams, False)
+        for i in range(n):
+            places[i] = 0 if grams[i] < 0 else known[grams[i]]
+            if places[i]:
+                grams[i] = -1
+            elif grams[i] >= 0:
+                places[i] = known[grams[i]] = self.new_window(window.size)
+        self.table.add_grams(self.rows.data, places, window.source, grams, n)
+        return 0
 
     cdef int32_t new_window(self, Py_ssize_t size) except -1 nogil:
         cdef Py_ssize_t unit = 4 if self.table.is_single else 8, place = self.rows.size // unit
         if place + size > INT32_MAX:
             with gil:
                 raise MemoryError("a sequence has too many different tokens: split it into shorter ones")
-        memset(reserve(&self.rows, size * unit + SPARE), 0, size * unit + SPARE)
+        if self.rows.size + size * unit + SPARE > self.rows.capacity:
+            with gil:
+                self.move_rows(2 * (self.rows.size + size * unit + SPARE))
         self.rows.size += size * unit
         return place
 
-    cdef void* at(self, int32_t place) noexcept nogil:
-        return self.rows.data + <Py_ssize_t>place * (4 if self.table.is_single else 8)
+    cdef int move_rows(self, Py_ssize_t capacity) except -1:
+        cdef char* data
+        memory = aligned_zeros(capacity, &data)
+        if self.rows.size:
+            memcpy(data, self.rows.data, self.rows.size)
+        self.rows_memory, self.rows = memory, Buffer(data, self.rows.size, capacity)
+        return 0
+
+    cdef int move_recent(self, Py_ssize_t n_pairs) except -1:
+        self.recent_memory = aligned_zeros(2 * n_pairs * sizeof(Recent), <char**>&self.recent)
+        self.n_pairs = n_pairs
+        return 0
 
     cdef Py_ssize_t n_bytes(self) noexcept:
         cdef Py_ssize_t slot, total = self.rows.size + self.keys.text.capacity
         for slot in range(self.n_slots):
             total += self.slots[slot].texts.records.size + 32 * self.slots[slot].texts.size
         return total
+
+
+cdef object aligned_zeros(Py_ssize_t size, char** data):
+    # Returns what owns them. NumPy asks for huge pages, which spare most page faults; those that are never
+    # written take no memory.
+    cdef unsigned char[::1] memory = np.zeros(size + 64, np.uint8)
+    data[0] = <char*>&memory[0] + -<size_t>&memory[0] % 64
+    return memory
 
 
 cdef inline int32_t* copy_slots(

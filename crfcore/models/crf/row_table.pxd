@@ -5,6 +5,9 @@ from crfcore._kernels.row_sums cimport RowTerm
 from crfcore.features.expansion cimport Expander
 from crfcore.features.grams cimport Grams
 
+cdef enum:
+    BURST = 128  # look-ups that overlap
+
 
 cdef struct Pair:
     int64_t first
@@ -42,4 +45,6 @@ cdef class RowTable:
 
     cdef const void* kept(self, numbers) except NULL
     cdef void measure(self) noexcept
-    cdef void add_gram(self, void* window, Py_ssize_t pattern, int32_t gram) noexcept nogil
+    cdef void add_grams(
+        self, void* rows, const int32_t* places, Py_ssize_t pattern, const int32_t* grams, Py_ssize_t n
+    ) noexcept nogil

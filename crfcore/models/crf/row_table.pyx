@@ -6,6 +6,7 @@ from libc.stdint cimport int32_t, int64_t
 from libc.stdlib cimport calloc, free
 
 from crfcore._kernels.row_sums cimport RowTerm
+from crfcore._kernels.simd cimport prefetch
 from crfcore.features.expansion cimport Expander
 
 import numpy as np
@@ -66,16 +67,30 @@ cdef class RowTable:
         self.largest = largest / scale * self.grams.n_lines
         self.is_single = on_grid and self.largest * scale < 1 << 24
 
-    cdef void add_gram(self, void* window, Py_ssize_t pattern, int32_t gram) noexcept nogil:
-        cdef Py_ssize_t i, k, start
-        cdef int32_t attribute
-        for i in range(self.first_lines[pattern], self.first_lines[pattern + 1]):
-            attribute = self.expander.attributes_of(self.lines[i].first)[gram]
-            if attribute < 0:
-                continue
-            start = self.lines[i].second * self.row_size
-            for k in range(self.offsets[attribute], self.offsets[attribute + 1]):
-                if self.is_single:
-                    (<float*>window)[start + self.labels[k]] += <float>self.weights[k]
-                else:
-                    (<double*>window)[start + self.labels[k]] += self.weights[k]
+    cdef void add_grams(
+        self, void* rows, const int32_t* places, Py_ssize_t pattern, const int32_t* grams, Py_ssize_t n
+    ) noexcept nogil:
+        # Adds the weights of up to BURST grams to the windows at these places; -1 is no gram. It goes in
+        # stages, so that the cache misses of each overlap.
+        cdef int32_t[BURST] attributes, starts
+        cdef const int32_t* of_line
+        cdef const int64_t* offsets = &self.offsets[0]
+        cdef const int32_t* labels = &self.labels[0]
+        cdef const double* weights = &self.weights[0]
+        cdef Py_ssize_t line, i, k, n_known
+        for line in range(self.first_lines[pattern], self.first_lines[pattern + 1]):
+            of_line = self.expander.attributes_of(self.lines[line].first)
+            n_known = 0
+            for i in range(n):
+                attributes[n_known] = of_line[grams[i]]
+                starts[n_known] = places[i] + self.lines[line].second * self.row_size
+                n_known += attributes[n_known] >= 0
+            for i in range(n_known):
+                prefetch(labels + offsets[attributes[i]])
+                prefetch(weights + offsets[attributes[i]])
+            for i in range(n_known):
+                for k in range(offsets[attributes[i]], offsets[attributes[i] + 1]):
+                    if self.is_single:
+                        (<float*>rows)[starts[i] + labels[k]] += <float>weights[k]
+                    else:
+                        (<double*>rows)[starts[i] + labels[k]] += weights[k]
