@@ -331,3 +331,15 @@ def test_bad_input_is_located(kind, X, message):
 def test_bad_parameters(parameters, message):
     with pytest.raises(ValueError, match=message):
         HMM.from_parameters([1], [[1]], **parameters)
+
+
+def test_mixtures_get_several_starts_by_default():
+    random = np.random.default_rng(7)
+    n_states, n_mix, n_columns = random.integers(2, 5), random.integers(2, 4), random.integers(1, 4)
+    means = random.normal(0, 5, (n_states, n_mix, n_columns))
+    states = np.zeros(1500, int)
+    for t in range(1, 1500):
+        states[t] = states[t - 1] if random.random() < 0.93 else random.integers(n_states)
+    x = means[states, random.integers(n_mix, size=1500)] + random.normal(size=(1500, n_columns))
+    with_labels = HMM(n_mix=n_mix).fit([x], [states.tolist()]).log_likelihood([x])[0]
+    assert HMM(n_states, n_mix=n_mix).fit([x]).log_likelihood([x])[0] > with_labels - 10

@@ -64,8 +64,8 @@ class HMM(SequenceLabeller[HMMModel]):
     tol : float, default 1e-6
         Baum-Welch has converged when a pass gains less than this for each token, and no more than the pass
         before. 0 runs every pass.
-    n_init : int, default 1
-        Random starts; the one that ends highest is kept.
+    n_init : int
+        Random starts; the one that ends highest is kept. None is 1, or 4 for mixtures, which need more.
     warm_start : bool
         Start Baum-Welch from the present parameters, once. Those that are 0 stay 0.
     scheme : {"IO", "IOB1", "BIO", "BIOES", "BILOU", "BMES", "BIEO", "IOE", "IOE1", "none"}
@@ -101,7 +101,7 @@ class HMM(SequenceLabeller[HMMModel]):
         unlabelled_weight: float | None = None,
         max_iterations: int = 500,
         tol: float = 1e-6,
-        n_init: int = 1,
+        n_init: int | None = None,
         warm_start: bool = False,
         scheme: str | None = None,
         tokens: str | None = None,

@@ -12,6 +12,8 @@ from crfcore.models.labels import MAX_LABELS
 EMISSIONS = ("categorical", "gaussian", "poisson")
 MAX_MIX = 4096
 
+STARTS_FOR_MIXTURES = 4
+
 
 @dataclass
 class HMMRecipe:
@@ -23,7 +25,7 @@ class HMMRecipe:
     unlabelled_weight: float | None
     max_iterations: int
     tol: float
-    n_init: int
+    n_init: int | None
     scheme: str | None
     tokens: str | None
     n_jobs: int | None
@@ -40,6 +42,8 @@ class HMMRecipe:
         if self.unlabelled_weight is not None:
             self.unlabelled_weight = checks.number("unlabelled_weight", self.unlabelled_weight, most=1)
         checks.whole("max_iterations", self.max_iterations)
+        if self.n_init is None:
+            self.n_init = 1 if self.n_mix == 1 else STARTS_FOR_MIXTURES
         checks.whole("n_init", self.n_init)
         if self.tol not in (math.inf, -math.inf):
             checks.number("tol", self.tol, least=-math.inf)
