@@ -19,6 +19,7 @@ from crfcore.features.knowledge.clusters import Clusters
 from crfcore.features.knowledge.lexicon import Lexicon
 from crfcore.features.knowledge.matching import LEVELS_PER_NAT
 from crfcore.features.knowledge.profiles import Profiles
+from crfcore.features.knowledge.source import Entities
 from crfcore.features.knowledge.tables import Entries, WordClusters
 from crfcore.features.strings import StringTable
 from crfcore.io import read_conll
@@ -281,7 +282,7 @@ def test_entries_drawn_from_the_training_text_are_mostly_hidden_in_training():
 
     def share_shown(entries, n_entities):
         starts = np.arange(n_entities)
-        lexicon = lexicon_of(entries).for_training(tokens, (starts, starts + 1))
+        lexicon = lexicon_of(entries).for_training(tokens, Entities(starts, starts + 1, 0 * starts, ["PER"]))
         table = StringTable(b"S-T\0")
         shown = [number_cells(lexicon.cells(tokens, training), 0, table, False) for training in (False, True)]
         assert (shown[0] == 0).all() or not len(lexicon.trie)
@@ -306,6 +307,14 @@ def test_added_entries_are_found_and_saved(tmp_path, spelt):
     assert f1(crf.set_params(warm_start=True, max_iterations=1).fit(X, Y)) > 0.9
     with pytest.raises(ValueError, match=r"'x' has the type 'ORG'.*LOC, PER"):
         crf.add_entries({"x": "ORG"})
+
+
+def test_a_dictionarys_type_stands_for_the_entities_that_it_matched(tmp_path):
+    lexicon = {word: kind.lower() or "noun" for word, kind in KINDS.items()}
+    CRF(lexicon=lexicon).fit(X, Y).save(tmp_path / "model")
+    knowledge = crfcore.load(tmp_path / "model").add_entries({"x": "per", "z": "noun"})._model.knowledge
+    assert knowledge.sources[0].entity_types == {"per": "PER", "loc": "LOC"}
+    assert (knowledge.added.trie.items()[0], knowledge.added.type_names) == (["x"], ["PER"])
 
 
 def test_added_entries_need_no_lexicon_and_no_type():

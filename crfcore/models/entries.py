@@ -1,8 +1,9 @@
 """Names that are added to a trained model.
 
 An entry with a type from one of the model's dictionaries joins that dictionary, so the weights judge it as
-they do the others. An entry with an entity type, or with none, has a bonus added to the scores of the states
-that spell it as an entity. Either way its context can still overrule it, as it cannot overrule a phrase.
+they do the others. An entry with an entity type, with a dictionary's type that stands for one, or with none,
+has a bonus added to the scores of the states that spell it as an entity. Either way its context can still
+overrule it, as it cannot overrule a phrase.
 """
 
 from dataclasses import replace
@@ -37,7 +38,9 @@ def with_entries(model: M, entries: Entries) -> M:
         raise ValueError("entries can be added only to a CRF or BiLSTMCRF that was trained on tokens")
     knowledge = model.knowledge
     is_placed = np.zeros(len(entries.texts), bool)
+    entity_types: dict[str, str] = {}
     for lexicon in knowledge.of_kind(Lexicon):
+        entity_types = lexicon.entity_types | entity_types
         fits = _has_type(entries, lexicon.types_in_use()) & ~is_placed
         if fits.any():
             knowledge = knowledge.replacing(lexicon, lexicon.with_entries(_selected(entries, fits)))
@@ -46,6 +49,9 @@ def with_entries(model: M, entries: Entries) -> M:
     type_names = _type_names(model)
     if type_names == [""]:  # a segmentation, in which every entry is a word
         entries = entries._replace(types=[""] * len(entries.texts))
+    else:
+        entity_types |= {name: name for name in [*type_names, ""]}
+        entries = entries._replace(types=[entity_types.get(name, name) for name in entries.types])
     is_name = _has_type(entries, [*type_names, ""] if _has_tags(model) else type_names)
     for index in np.flatnonzero(~is_name & ~is_placed)[:1]:
         if not entries.types[index]:

@@ -1,6 +1,7 @@
 """A dictionary as a source: each token is told of the entries that cover it."""
 
 import copy
+from collections import Counter
 from functools import cached_property
 from itertools import compress
 from typing import ClassVar, Self
@@ -12,7 +13,7 @@ from crfcore._state import Arrays, Values
 from crfcore._trie import MAX_LENGTH, Trie
 from crfcore.features.columns import Columns
 from crfcore.features.knowledge.matching import LEVELS_PER_NAT, N_LEVELS, Matcher, keys_of
-from crfcore.features.knowledge.source import Bounds, Source
+from crfcore.features.knowledge.source import Entities, Source
 from crfcore.features.knowledge.tables import Entries
 from crfcore.features.knowledge.words import checked_table, checksum
 from crfcore.features.strings import StringTable
@@ -26,12 +27,15 @@ DRAWN = (0.4, 0.95)  # the shares of entries with one mention at which none, and
 FEWEST_DRAWN = 30  # entries, for a whole type to be left out
 MERGED_ODDS = 3
 LEAST_DRAWN = 0.45  # of merged entities; a complete list from elsewhere looks the same, and must stay of use
+NAMING = 0.25  # the share of a type's matches that must be entities of one type, for it to stand for that
+DOUBT = 10  # matches that are added to each type's, and are no entities
 
 
 class Lexicon(Source):
     """A sequence is divided into entries and left-over tokens, in the way that the counts make likeliest.
 
     `total` is the level of the sum of the counts, and `spaced` says that tokens are words.
+    `entity_types` has, for those of its types whose matches were often entities, the type of those.
     """
 
     kind = "lexicon"
@@ -47,6 +51,7 @@ class Lexicon(Source):
         self.total = total
         self.spaced = spaced
         self.origin = origin
+        self.entity_types: dict[str, str] = {}
         self._hidden: Ints | None = None
 
     @classmethod
@@ -70,7 +75,7 @@ class Lexicon(Source):
         types = StringTable(self.types.pack())
         keys, values = self.trie.items()
         trie = Trie(keys + _keys(entries, self.spaced), np.append(values, _values(entries, levels, types)))
-        return type(self)(trie, types, self.total, self.spaced, self.origin)
+        return self._holding(trie, types)
 
     @cached_property
     def type_names(self) -> list[str]:
@@ -82,7 +87,7 @@ class Lexicon(Source):
         types, levels = np.divmod(self._node_values[mentions & NODE_BITS], N_LEVELS)
         return starts, sizes, types, levels
 
-    def for_training(self, tokens: Columns, entities: Bounds) -> Self:
+    def for_training(self, tokens: Columns, entities: Entities) -> Self:
         """Hide an entry's only mention, if the entry seems to have been drawn from it.
 
         Such entries cover all the names of the training text and no others, so a learner would trust them too
@@ -93,11 +98,14 @@ class Lexicon(Source):
         values = self._node_values
         is_absent = values >= 0
         is_absent[mentions & NODE_BITS] = False
-        if len(entities[0]):  # only those that are labelled can have been drawn
-            entity_ends = np.zeros(tokens.n_tokens, np.int64)
-            entity_ends[entities[0]] = entities[1]
-            is_entity = entity_ends[starts] == starts + sizes
-            starts, mentions = starts[is_entity], mentions[is_entity]
+        n_entities, entity_types = len(entities.starts), {}
+        if n_entities:  # only those that are labelled can have been drawn
+            entity_at = np.full((2, tokens.n_tokens), -1)  # the end and the type of what starts at a token
+            entity_at[:, entities.starts] = entities.ends, entities.types
+            labelled = np.where(entity_at[0, starts] == starts + sizes, entity_at[1, starts], -1)
+            own_types = values[mentions & NODE_BITS] // N_LEVELS
+            entity_types = self._entity_types(own_types, labelled, entities.type_names)
+            starts, mentions = starts[labelled >= 0], mentions[labelled >= 0]
         nodes, firsts, numbers = np.unique(mentions & NODE_BITS, return_index=True, return_inverse=True)
         last_starts = np.zeros(len(nodes), np.int64)
         np.maximum.at(last_starts, numbers, starts)
@@ -116,10 +124,11 @@ class Lexicon(Source):
         if (n_drawn >= FEWEST_DRAWN).any():
             return self._without(np.flatnonzero(n_drawn >= FEWEST_DRAWN)).for_training(tokens, entities)
         # The entities may have been merged into a larger list. It then has nearly all of the rare ones.
-        if len(entities[0]) and is_once.sum() > MERGED_ODDS * (len(entities[0]) - len(mentions)):
+        if n_entities and is_once.sum() > MERGED_ODDS * (n_entities - len(mentions)):
             shares = np.maximum(shares, drawn_shares(values)).clip(min=LEAST_DRAWN)
         shares *= is_once
         lexicon = copy.copy(self)
+        lexicon.entity_types = self.entity_types | entity_types
         lexicon._hidden = np.unique(
             mentions[np.random.default_rng(0).random(len(mentions)) < shares[numbers]]
         )
@@ -129,7 +138,22 @@ class Lexicon(Source):
         keys, values = self.trie.items()
         keep = ~np.isin(values // N_LEVELS, types)
         trie = Trie(list(compress(keys, keep)), values[keep])
-        return type(self)(trie, self.types, self.total, self.spaced, self.origin)
+        return self._holding(trie, self.types)
+
+    def _holding(self, trie: Trie, types: StringTable) -> Self:
+        lexicon = type(self)(trie, types, self.total, self.spaced, self.origin)
+        lexicon.entity_types = self.entity_types
+        return lexicon
+
+    def _entity_types(self, types: Ints, labelled: Ints, names: list[str]) -> dict[str, str]:
+        """From each match's type, and the type of the entity that it is, or -1."""
+        enough = NAMING * (np.bincount(types) + DOUBT)
+        counts = Counter(zip(types[labelled >= 0].tolist(), labelled[labelled >= 0].tolist(), strict=True))
+        return {
+            self.type_names[own]: names[entity]
+            for (own, entity), count in reversed(counts.most_common())
+            if count >= enough[own]
+        }
 
     def types_in_use(self) -> list[str]:
         values = self._node_values
@@ -145,6 +169,7 @@ class Lexicon(Source):
 
     def state(self) -> tuple[Values, Arrays]:
         values = {"total": self.total, "spaced": self.spaced, "origin": self.origin}
+        values["entity_types"] = self.entity_types
         return values, self.trie.arrays("trie") | {"types": self.types.pack()}
 
     @classmethod
@@ -154,7 +179,9 @@ class Lexicon(Source):
         total = values["total"]
         if type(total) is not int or not 0 <= total < N_LEVELS:
             raise ValueError(f"a dictionary cannot have the total {total!r}")
-        return cls(trie, types, total, bool(values["spaced"]), str(values["origin"]))
+        lexicon = cls(trie, types, total, bool(values["spaced"]), str(values["origin"]))
+        lexicon.entity_types = {own: str(name) for own, name in dict(values["entity_types"]).items()}
+        return lexicon
 
 
 def _levels(counts: np.ndarray) -> Ints:

@@ -15,7 +15,7 @@ from crfcore.features.knowledge.encoder import Encoder, Runtime
 from crfcore.features.knowledge.knowledge import KINDS, NO_KNOWLEDGE, Knowledge
 from crfcore.features.knowledge.lexicon import Lexicon
 from crfcore.features.knowledge.profiles import Profiles
-from crfcore.features.knowledge.source import Bounds, Source
+from crfcore.features.knowledge.source import Entities, Source
 from crfcore.features.knowledge.tables import Entries, WordClusters
 from crfcore.features.knowledge.vectors import VectorReader, Vectors
 from crfcore.schemes import Grammar, marks_entities
@@ -102,10 +102,12 @@ class Resources:
         return previous.running(self.runtime)
 
 
-def _entities(label_rows: list[Any], offsets: Ints) -> Bounds:
+def _entities(label_rows: list[Any], offsets: Ints) -> Entities:
     tags = [label if isinstance(label, str) else "" for label in chain.from_iterable(label_rows)]
-    numbers = {tag: number for number, tag in enumerate(set(tags) - {""})}
+    numbers = {tag: number for number, tag in enumerate(sorted(set(tags) - {""}))}
     if not marks_entities(list(numbers)):
-        return np.empty(0, np.int64), np.empty(0, np.int64)
+        none = np.empty(0, np.int64)
+        return Entities(none, none, none, [])
     ids = list(map(numbers.get, tags, repeat(UNLABELLED)))
-    return Grammar(numbers).spans(ids, offsets)[:2]
+    grammar = Grammar(numbers)
+    return Entities(*grammar.spans(ids, offsets), grammar.type_names)

@@ -1,7 +1,7 @@
 """What every kind of outside knowledge offers: further columns for the tokens, or a block of numbers."""
 
 from abc import ABC, abstractmethod
-from typing import ClassVar, Self
+from typing import ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -10,7 +10,14 @@ from crfcore._cached import Cached
 from crfcore._state import Arrays, Values
 from crfcore.features.columns import Columns
 
-Bounds = tuple[Ints, Ints]  # the starts and ends of spans, counted through all the sequences
+
+class Entities(NamedTuple):
+    """Labelled spans, whose bounds are counted through all the sequences."""
+
+    starts: Ints
+    ends: Ints
+    types: Ints
+    type_names: list[str]
 
 
 class Source(Cached, ABC):
@@ -26,7 +33,7 @@ class Source(Cached, ABC):
     width = 0  # of its dense block
     origin: str  # a checksum of what it was made from
 
-    def for_training(self, tokens: Columns, entities: Bounds) -> Self:
+    def for_training(self, tokens: Columns, entities: Entities) -> Self:
         """This source as it should be shown to a learner of these sequences and entities."""
         return self
 
