@@ -133,7 +133,7 @@ def test_the_division_is_the_likeliest_of_all(seed):
         )
         for t in range(9)
     ]
-    assert cells(lexicon, list(text), "reach") == reach
+    assert [cell[:3] for cell in cells(lexicon, list(text), "sizes")] == reach
 
 
 def test_clusters_of_a_word_and_of_its_other_cases():

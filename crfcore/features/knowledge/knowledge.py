@@ -50,6 +50,8 @@ class Knowledge(Cached):
         column = max(1, input.n_columns)
         for name, source in zip(_names(sources), sources, strict=True):
             macros = {part: f"%x[{{row}},{column + k}]" for k, part in enumerate(source.columns)}
+            for part, (function, whole) in source.excerpts.items():
+                macros[part] = f"%{function}[{{row}},{column + source.columns.index(whole)}]"
             macros["shape"] = "%shape[{row},0]"
             column += len(source.columns)
             if isinstance(source, Lexicon) and not len(source.trie):

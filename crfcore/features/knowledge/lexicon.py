@@ -39,10 +39,16 @@ class Lexicon(Source):
     """
 
     kind = "lexicon"
-    # The token's place in its entry (B, M, E or S) with: the entry's type; its count and type; the entry; and
-    # its last character. Then the sizes of the longest entries that start at, pass and end at the token.
-    columns = ("type", "count", "entry", "ending", "reach")
-    features: ClassVar = {"type": 2, "count": 1, "entry": 1, "ending": 0, "reach": 1}
+    # The token's place in its entry (B, M, E or S) with the entry's type, and with the entry. Then the sizes
+    # of the longest entries that start at, pass and end at the token, its place again, and its entry's count.
+    columns = ("type", "entry", "sizes")
+    excerpts: ClassVar = {
+        "place": ("prefix1", "entry"),
+        "ending": ("suffix1", "entry"),
+        "reach": ("prefix3", "sizes"),
+        "count": ("suffix2", "sizes"),
+    }
+    features: ClassVar = {"type": 2, "entry": 1, "place/ending": 0, "reach": 1, "count": 1, "type/count": 0}
     features_of_words: ClassVar = {"shape/type": 0}
 
     def __init__(self, trie: Trie, types: StringTable, total: int, spaced: bool, origin: str) -> None:

@@ -24,7 +24,7 @@ import numpy as np
 cdef enum:
     LEVELS = 256  # an entry's value is type * LEVELS + level, where its count is e ** (level / PER_NAT)
     PER_NAT = 4
-    MOST_SPELT = 16  # code points of an entry in a cell
+    MOST_SPELT = 16  # code points, at an entry's end, in a cell
     MOST_REACH = 5
     FINAL_SIGMA = 0x3C2
 
@@ -87,7 +87,7 @@ cdef struct Token:
 
 @cython.final
 cdef class Matcher:
-    """The scratch memory for one batch.
+    """One walk through a batch.
 
     Each part of a division costs `total`, less its entry's level. A mention is an entry's node in its low
     32 bits, and above them a hash of its sequence, so that it is the same in any batch. The mentions in
@@ -101,6 +101,8 @@ cdef class Matcher:
     cdef const int64_t[::1] hidden
     cdef int64_t stamp  # the high bits of the present sequence's mentions
     cdef Buffer codes, places
+    cdef Py_ssize_t position, n_divided  # in tokens, and in sequences
+    cdef const Token* upcoming
 
     def __init__(self, Columns tokens not None, Trie trie not None, bint spaced, int64_t total, hidden=None):
         self.tokens = tokens
@@ -176,72 +178,61 @@ cdef class Matcher:
                 tokens[j].passing = max(tokens[j].passing, token.opening)
         return tokens
 
+    cdef const Token* next_part(self) except NULL nogil:
+        # The first token of the part that starts at `position`, which moves past it.
+        cdef const int64_t* offsets = <int64_t*>self.tokens.offsets.data
+        while self.position == offsets[self.n_divided]:
+            self.n_divided += 1
+            if self.position < offsets[self.n_divided]:
+                self.upcoming = self.divide(self.position, offsets[self.n_divided] - self.position)
+        cdef const Token* part = self.upcoming
+        self.upcoming += part.size
+        self.position += part.size
+        return part
+
     def parts(self):
         """For the entries in the divisions, in order: first tokens, numbers of tokens, and mentions."""
-        cdef const int64_t* offsets = <int64_t*>self.tokens.offsets.data
         cdef int64_t[:, ::1] found = np.empty((3, self.tokens.n_tokens), np.int64)
-        cdef Py_ssize_t s, t, n, count = 0
-        cdef const Token* tokens
+        cdef Py_ssize_t count = 0
+        cdef const Token* part
         with nogil:
-            for s in range(self.tokens.n_sequences):
-                n = offsets[s + 1] - offsets[s]
-                if not n:
-                    continue
-                tokens = self.divide(offsets[s], n)
-                t = 0
-                while t < n:
-                    found[0, count] = offsets[s] + t
-                    found[1, count] = tokens[t].size
-                    found[2, count] = self.stamp | tokens[t].node
-                    count += tokens[t].node != 0
-                    t += tokens[t].size
+            while self.position < self.tokens.n_tokens:
+                found[0, count] = self.position
+                part = self.next_part()
+                found[1, count] = part.size
+                found[2, count] = self.stamp | part.node
+                count += part.node != 0
         return tuple(found.base[:, :count])
 
     def cells(self, StringTable types not None):
         """The columns that `Lexicon` describes. `types` has a name for each type in the trie."""
-        cdef const int64_t* offsets = <int64_t*>self.tokens.offsets.data
-        cdef Columns cells = new_columns(self.tokens, 5)
-        cdef Py_ssize_t s, t, n
-        cdef const Token* tokens
+        cdef Columns cells = new_columns(self.tokens, 3)
         with nogil:
-            for s in range(self.tokens.n_sequences):
-                n = offsets[s + 1] - offsets[s]
-                if not n:
-                    continue
-                tokens = self.divide(offsets[s], n)
-                t = 0
-                while t < n:
-                    self.describe(cells, tokens + t, types)
-                    t += tokens[t].size
+            while self.position < self.tokens.n_tokens:
+                self.describe(cells, self.next_part(), types)
         return cells
 
     cdef int describe(self, Columns cells, const Token* part, StringTable types) except -1 nogil:
         # Writes the rows of one part's tokens.
-        cdef Py_ssize_t k, type_size, entry_size, last = part.size - 1
+        cdef Py_ssize_t k, type_size, last = part.size - 1
         cdef char[4 * MOST_SPELT + 16] entry
-        cdef char[16] ending
         cdef char place
-        cdef char* out
         if not part.node:
-            for _ in range(4):
-                end_cell(cells)
-            return write_reach(cells, part)
+            end_cell(cells)
+            end_cell(cells)
+            return write_sizes(cells, part, c"-", c"-")
         cdef int32_t value = self.trie.nodes.values[part.node]
         cdef const char* type_name = string_at(&types.table, value // LEVELS, &type_size)
         cdef const uint32_t* codes = <uint32_t*>self.codes.data
-        out = entry
-        for k in range(part.start, min(part[last].end, part.start + MOST_SPELT)):
-            out = write_utf8(out, codes[k])
-        entry_size = out - entry
-        cdef Py_ssize_t ending_size = write_utf8(ending, codes[part[last].end - 1]) - ending
+        cdef char* end = entry
+        for k in range(max(part.start, part[last].end - MOST_SPELT), part[last].end):
+            end = write_utf8(end, codes[k])
         cdef char level = 48 + min(9, value % LEVELS // (2 * PER_NAT))
         for k in range(part.size):
             place = c"S" if last == 0 else c"B" if k == 0 else c"E" if k == last else c"M"
-            write_placed(cells, place, 0, type_name, type_size)
-            write_placed(cells, place, level, type_name, type_size)
-            write_placed(cells, place, 0, entry, entry_size)
-            write_placed(cells, place, 0, ending, ending_size)
-            write_reach(cells, part + k)
+            write_placed(cells, place, type_name, type_size)
+            write_placed(cells, place, entry, end - entry)
+            write_sizes(cells, part + k, place, level)
         return 0
 
 
@@ -254,23 +245,20 @@ cdef inline bint holds(const int64_t* ascending, Py_ssize_t n, int64_t number) n
     return n == 1 and ascending[0] == number
 
 
-cdef inline int write_placed(
-    Columns cells, char place, char level, const char* text, Py_ssize_t size,
-) except -1 nogil:
-    # The place, the level unless it is 0, a hyphen, and the text.
-    cdef char* out = reserve(&cells.text, size + 3)
+cdef inline int write_placed(Columns cells, char place, const char* text, Py_ssize_t size) except -1 nogil:
+    cdef char* out = reserve(&cells.text, size + 2)
     out[0] = place
-    out[1] = level
-    out += 1 + (level != 0)
-    out[0] = c"-"
-    cells.text.size = write_verbatim(out + 1, text, size) - cells.text.data
+    out[1] = c"-"
+    cells.text.size = write_verbatim(out + 2, text, size) - cells.text.data
     return end_cell(cells)
 
 
-cdef inline int write_reach(Columns cells, const Token* token) except -1 nogil:
-    cdef char* out = reserve(&cells.text, 3)
+cdef inline int write_sizes(Columns cells, const Token* token, char place, char level) except -1 nogil:
+    cdef char* out = reserve(&cells.text, 5)
     out[0] = 48 + min(token.opening, <int32_t>MOST_REACH)
     out[1] = 48 + min(token.passing, <int32_t>MOST_REACH)
     out[2] = 48 + min(token.closing, <int32_t>MOST_REACH)
-    cells.text.size += 3
+    out[3] = place
+    out[4] = level
+    cells.text.size += 5
     return end_cell(cells)

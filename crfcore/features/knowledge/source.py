@@ -25,8 +25,10 @@ class Source(Cached, ABC):
 
     kind: ClassVar[str]  # the estimators' parameter, and its name in model files
     columns: ClassVar[tuple[str, ...]] = ()
-    # For the template: names of columns joined by "/", where "shape" is the token's, and how many tokens to
-    # each side also get that attribute.
+    # Parts of columns, each with its macro and column. In tagging they cost less than further columns would.
+    excerpts: ClassVar[dict[str, tuple[str, str]]] = {}
+    # For the template: names of columns or excerpts joined by "/", where "shape" is the token's, and how many
+    # tokens to each side also get that attribute.
     features: ClassVar[dict[str, int]] = {}
     features_of_words: ClassVar[dict[str, int]] = {}
 
