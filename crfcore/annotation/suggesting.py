@@ -47,18 +47,22 @@ def suggest(model: Predictor, X: Iterable[Any], n: int, *, labelled: Iterable[An
     fitted = model._fitted()
     sequences = _sequences(fitted, X, "X")
     doubts = np.concatenate([np.empty(0), *fitted.map(_doubts, sequences, n_jobs=model.n_jobs)])
-    # Joined, so that a text is known however it was cut into tokens.
-    known = {"".join(keys_of(sequence)) for sequence in _sequences(fitted, labelled, "labelled")}
+    known = {_run_together(keys_of(sequence)) for sequence in _sequences(fitted, labelled, "labelled")}
     chosen = Chosen([keys_of(sequence) for sequence in sequences[:: 1 + len(sequences) // SAMPLE]])
 
     def takes(index: int) -> bool:
         keys = keys_of(sequences[index])
-        return "".join(keys) not in known and chosen.add_if_new(keys)
+        return _run_together(keys) not in known and chosen.add_if_new(keys)
 
     words: Ints = np.arange(len(doubts))  # features and numbers are each like no other
     if fitted.input.name in ("words", "characters", "columns"):
         words = _words(sequences, chosen.run if fitted.input.name == "characters" else 1)
     return list(islice(_greedily(doubts, words, offsets_of(map(length_of, sequences)), takes), n))
+
+
+def _run_together(keys: Iterable[str]) -> str:
+    """The same for a text however it was spaced and cut into tokens."""
+    return "".join("".join(keys).split())
 
 
 def _sequences(model: Model, X: Iterable[Any], name: str) -> list[Any]:

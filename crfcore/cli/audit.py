@@ -12,6 +12,7 @@ from crfcore.cli.data import input_of
 from crfcore.cli.streams import check_output
 from crfcore.io.corpus import tokens_of
 from crfcore.io.text import STANDARD_STREAM, name_of, write_text
+from crfcore.io.tokens import gaps
 from crfcore.report import html_findings
 
 CONTEXT = 30  # characters on either side
@@ -44,7 +45,7 @@ def run(args: Namespace) -> None:
     sentences = (
         [list(map(str, row)) for row in corpus.y] if kind == "attributes" else list(map(tokens_of, corpus.X))
     )
-    separator = "" if kind == "characters" else " "
+    separator = "" if kind == "characters" else None
     offsets = offsets_of(map(len, corpus.y)).tolist()
 
     def line_of(sequence: int, position: int) -> int:
@@ -68,12 +69,18 @@ def run(args: Namespace) -> None:
 
 
 def _record(
-    name: str, finding: Finding, tokens: Sequence[str], separator: str, line_of: Callable[[int, int], int]
+    name: str, finding: Finding, tokens: Sequence[str], separator: str | None, line_of: Callable[[int, int], int]
 ) -> dict[str, object]:
     start, end = finding.start, finding.end
-    before = separator.join([*tokens[max(start - CONTEXT, 0) : start], "["])[-CONTEXT - 1 :].lstrip()
-    after = separator.join(["]", *tokens[end : end + CONTEXT]])[: CONTEXT + 1]
-    text = separator.join(tokens[start:end])
+    spaces = gaps(tokens, separator)
+    pieces = [space + token for space, token in zip(spaces, tokens, strict=True)]
+
+    def mention(first: int, stop: int) -> str:
+        return "".join([tokens[first], *pieces[first + 1 : stop]])
+
+    before = "".join([*pieces[max(start - CONTEXT, 0) : start], spaces[start]])[-CONTEXT:].lstrip()
+    after = "".join(pieces[end : end + CONTEXT])[:CONTEXT]
+    text = mention(start, end)
     return {
         "file": name,
         "line": line_of(finding.sequence, start),
@@ -83,10 +90,10 @@ def _record(
         "kind": finding.kind,
         "score": round(finding.score, 4),
         "given": finding.given,
-        "given_text": finding.given_bounds and separator.join(tokens[slice(*finding.given_bounds)]),
+        "given_text": finding.given_bounds and mention(*finding.given_bounds),
         "suggested": finding.suggested,
         "text": text,
-        "context": before + text + after,
+        "context": f"{before}[{text}]{after}",
         "other_line": finding.elsewhere and line_of(*finding.elsewhere),
     }
 

@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache
+from itertools import pairwise
 from numbers import Number
+from operator import add
 from typing import Any
 
 from crfcore.text import Tokenizer
@@ -12,6 +14,8 @@ from crfcore.text import Tokenizer
 UNSPACED = (
     "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 )
+_has_unspaced = re.compile(f"[{UNSPACED}]").search
+_is_unspaced = re.compile(f"[{UNSPACED}\u3000-\u303f\uff00-\uffef]").match  # with their punctuation
 
 
 @cache
@@ -27,7 +31,26 @@ def usual_tokens(texts: Iterable[str]) -> str:
 
 def joined(tokens: Sequence[str]) -> str:
     """A text for tokens whose own text is not known."""
-    return "".join(tokens) if max(map(len, tokens), default=1) == 1 else " ".join(tokens)
+    if max(map(len, tokens), default=1) == 1:
+        return "".join(tokens)
+    text = " ".join(tokens)
+    return "".join(map(add, gaps(tokens), tokens)) if _has_unspaced(text) else text
+
+
+def gaps(tokens: Sequence[str], separator: str | None = None) -> list[str]:
+    """What stands before each token in running text: `separator`, or a space where the script has one.
+
+    In Chinese and the like, that is only between the words of other scripts, as in a Latin name.
+    """
+    if separator is not None or not _has_unspaced("".join(tokens)):
+        between = [" " if separator is None else separator] * (len(tokens) - 1)
+    else:
+        edges = [(before[-1:], after[:1]) for before, after in pairwise(tokens)]
+        if usual_tokens(tokens) == "characters":
+            between = [" " * all(c.isalnum() and not _is_unspaced(c) for c in edge) for edge in edges]
+        else:
+            between = [" " * (not all(map(_is_unspaced, edge))) for edge in edges]
+    return ["", *between][: len(tokens)]
 
 
 def starts_in(text: str, tokens: Iterable[str]) -> list[int]:

@@ -111,7 +111,7 @@ def _entries(
     sentences: list[list[str]],
     matching: Matching,
     candidates: list[list[Span]] | None,
-    separator: str,
+    separator: str | None,
     show_right: bool,
 ) -> list[Entry]:
     matching = matching._replace(type_names=list(map(str, matching.type_names)))

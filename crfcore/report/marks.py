@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from html import escape
 from typing import NamedTuple
 
-from crfcore.io.tokens import token_texts
+from crfcore.io.tokens import gaps, token_texts
 from crfcore.metrics.spans import as_span
 from crfcore.schemes.spans import Span, ordered_spans
 
@@ -53,7 +53,7 @@ def highlight(
     spans : iterable of Span, of Entity or of (start, end, label)
         They may not overlap. A span's probability is shown beside its label.
     separator : str, optional
-        What stands between tokens: by default a space, or nothing if all tokens are single characters.
+        What stands between tokens: by default a space, but nothing between characters or Chinese words.
     """
     tokens = token_texts(tokens_or_text)
     ordered = ordered_spans(map(as_span, spans), len(tokens))
@@ -70,16 +70,15 @@ def highlight(
     return HTML(f'<div class="{CLASSES}"><style>{TEXT_STYLE}</style>{text}</div>')
 
 
-def usual_separator(sentences: list[list[str]]) -> str:
-    return " " if any(len(token) > 1 for tokens in sentences for token in tokens) else ""
+def usual_separator(sentences: list[list[str]]) -> str | None:
+    """None, for words, leaves it to their script."""
+    return None if any(len(token) > 1 for tokens in sentences for token in tokens) else ""
 
 
-def marked(tokens: list[str], marks: list[Mark], separator: str) -> str:
-    words, separator = [escape(token) for token in tokens], escape(separator)
-    pieces, done = [], 0
+def marked(tokens: list[str], marks: list[Mark], separator: str | None) -> str:
+    words = [escape(token) for token in tokens]
     for start, end, caption, css_class in marks:
-        small = f"<small>{escape(caption)}</small>" if caption else ""
-        pieces += words[done:start]
-        pieces.append(f'<mark class="{css_class}">{separator.join(words[start:end])}{small}</mark>')
-        done = end
-    return f'<div class="text" dir="auto">{separator.join(pieces + words[done:])}</div>'
+        words[start] = f'<mark class="{css_class}">{words[start]}'
+        words[end - 1] += f"<small>{escape(caption)}</small></mark>" if caption else "</mark>"
+    text = "".join(escape(gap) + word for gap, word in zip(gaps(tokens, separator), words, strict=True))
+    return f'<div class="text" dir="auto">{text}</div>'
