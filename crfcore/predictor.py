@@ -7,12 +7,14 @@ from typing import Any, NamedTuple, overload
 import numpy as np
 
 from crfcore._arrays import Floats
+from crfcore.features.sequences import as_sequence, check_batch
 from crfcore.io.phrases import PhraseSource, read_phrases
 from crfcore.models.base import Allowed, Model
 from crfcore.models.checks import sequence_weights
 from crfcore.models.labelled import Sequences
 from crfcore.models.labels import Label, labelled_only
 from crfcore.models.tagging import Entity, TextModel
+from crfcore.models.tokens import as_in_training
 from crfcore.schemes import Span
 from crfcore.text import Phrases
 
@@ -132,13 +134,27 @@ class Predictor(ABC):
         return self._fitted().log_probability(X, y, allowed=allowed, n_jobs=self.n_jobs)
 
     def score(self, X: Sequences, y: Sequences, sample_weight: Iterable[float] | None = None) -> float:
-        """Accuracy on the tokens that have one label in y. `sample_weight` has a weight for each sequence."""
+        """Accuracy on the tokens that have one label in y. `sample_weight` has a weight for each sequence.
+
+        For a model of characters, tagged words are split into them.
+        """
         from crfcore.metrics import flat_accuracy_score  # `Tagger` starts sooner without the metrics
 
+        X, y = self._for_scoring(X, y)
         predicted = self._fitted().predict(X, n_jobs=self.n_jobs)
         return flat_accuracy_score(
             *labelled_only(y, predicted), sample_weight=sequence_weights(sample_weight)
         )
+
+    def _for_scoring(self, X: Sequences, y: Sequences) -> tuple[Sequences, Sequences]:
+        """Labelled data in the model's own tokens."""
+        input = self._fitted().input
+        if input.name != "characters":
+            return X, y
+        check_batch(X, "X", input)
+        check_batch(y, "y")
+        sequences = [as_sequence(sequence, index, input) for index, sequence in enumerate(X)]
+        return as_in_training(input, sequences, list(y), "characters")
 
 
 def _object_array(rows: list[list[Any]]) -> np.ndarray:

@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
+from sklearn.model_selection import cross_val_score, cross_validate
 
-from crfcore import CRF, Tagger, io
+from crfcore import CRF, Tagger, analysis, io, scorers
 from crfcore.annotation import suggest
 from crfcore.cli import main
 from crfcore.io.tokens import joined
@@ -75,3 +76,38 @@ def test_results_show_words_without_spaces(run):
     assert ">北京大学<small>ORG</small></mark>工作。" in highlight(X[0], [(2, 4, "ORG")])
     io.write_conll("wrong.conll", [*X, X[0]], [*Y, ["B-PER", *"OOOOO"]])
     assert json.loads(run("audit wrong.conll --json").out)[0]["context"] == "张三在[北京大学]工作。"
+
+
+@pytest.mark.parametrize("format", ["conll", "conllu", "csv", "tagged", "jsonl"])
+def test_the_readers_split_words_into_characters(tmp_path, format):
+    getattr(io, f"write_{format}")(tmp_path / "a", X, Y)
+    characters, tags = getattr(io, f"read_{format}")(tmp_path / "a", tokens="characters")
+    assert characters[0] == list(TEXTS[0])
+    assert tags[0] == ["B-PER", "I-PER", "O", "B-ORG", "I-ORG", "I-ORG", "I-ORG", "O", "O", "O"]
+
+
+def test_a_model_of_characters_is_scored_on_words():
+    model = CRF(tokens="characters").fit(X, Y)
+    assert model.score(X, Y) == model.score(iter(X), iter(Y)) == model.score([["工作"]], [["O"]]) == 1
+    assert cross_val_score(model, X, Y, cv=2, scoring=scorers.entity_f1).tolist() == [1, 1]
+    several = {name: getattr(scorers, name) for name in scorers.__all__}
+    result = cross_validate(model, X, Y, cv=2, scoring=several)
+    assert [result[f"test_{name}"].tolist() for name in several] == [[1, 1]] * 3
+    assert analysis.cross_validate(model, X, Y, 2).f1 == 1
+    with pytest.raises(ValueError, match="each word needs one tag"):
+        model.score(X[:1], [Y[0][:-1]])
+    with pytest.raises(ValueError, match=r"not one character.*join\(words\).*tokens='characters'"):
+        model.predict(X)
+
+
+@pytest.mark.parametrize("name", ["words.conll", "words.jsonl", "words.csv --tokens characters"])
+def test_the_commands_split_words_for_a_model_of_characters(run, name):
+    io.write_jsonl("words.jsonl", X, Y)
+    io.write_csv("words.csv", X, Y)
+    run("train words.conll -o m --tokens characters")
+    tagged = records(run(f"tag m {name} --to jsonl").out)[:2]
+    assert [[entity["text"] for entity in record["entities"]] for record in tagged] == NAMES
+    assert run(f"tag m {name} --to columns").out.startswith("张\tB-PER\n三\tI-PER\n在\tO\n")
+    assert "--to entities" in run("tag m words.csv -o out.csv", status=1).err
+    Path("words.jsonl").write_text("".join(json.dumps({"tokens": words}) + "\n" for words in X))
+    assert sorted(record["text"] for record in records(run(f"suggest m {name}").out)) == TEXTS

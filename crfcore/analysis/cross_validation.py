@@ -9,7 +9,9 @@ import numpy as np
 
 from crfcore._arrays import Ints
 from crfcore.analysis.uncertainty import f1_interval
+from crfcore.io.corpus import Corpus, input_of
 from crfcore.metrics.alignment import Sequences
+from crfcore.models.tokens import by_character
 from crfcore.schemes import check_gold
 from crfcore.schemes.flat import LabelIds, as_rows
 
@@ -40,6 +42,10 @@ def cross_validate(
     The result has `f1`, its interval from `low` to `high`, the F1 of the `folds`, and the `predictions`.
     """
     sequences, labels = paired(X, y, folds)
+    if getattr(estimator, "tokens", None) == "characters":  # `fit` would split words, but `predict` does not
+        corpus = Corpus(list(map(list, sequences)))
+        if any(corpus.X) and input_of(corpus).name == "words":
+            sequences, labels = by_character(sequences, labels)
     fold_of = np.arange(len(labels)) * folds // len(labels)
     predictions = out_of_fold(
         estimator, sequences, labels, fold_of, lambda fitted, own: fitted.predict(own), **fit_params

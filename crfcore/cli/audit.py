@@ -8,9 +8,8 @@ from crfcore._arrays import offsets_of
 from crfcore.annotation import Finding, audit
 from crfcore.cli import arguments, training
 from crfcore.cli.console import say, show, visible
-from crfcore.cli.data import input_of
 from crfcore.cli.streams import check_output
-from crfcore.io.corpus import tokens_of
+from crfcore.io.corpus import input_of, tokens_of
 from crfcore.io.text import STANDARD_STREAM, name_of, write_text
 from crfcore.io.tokens import gaps
 from crfcore.report import html_findings
@@ -69,7 +68,11 @@ def run(args: Namespace) -> None:
 
 
 def _record(
-    name: str, finding: Finding, tokens: Sequence[str], separator: str | None, line_of: Callable[[int, int], int]
+    name: str,
+    finding: Finding,
+    tokens: Sequence[str],
+    separator: str | None,
+    line_of: Callable[[int, int], int],
 ) -> dict[str, object]:
     start, end = finding.start, finding.end
     spaces = gaps(tokens, separator)

@@ -11,12 +11,12 @@ from typing import Any
 
 from crfcore.cli import arguments, training
 from crfcore.cli.console import say, show, table
-from crfcore.cli.data import input_of, labels_of, read_for
+from crfcore.cli.data import labels_of, read_for
 from crfcore.cli.retagging import in_scheme
 from crfcore.cli.scores import comparable, scores, summary
 from crfcore.cli.streams import check_output
 from crfcore.io.atomic import terminating_cleanly
-from crfcore.io.corpus import Corpus
+from crfcore.io.corpus import Corpus, input_of
 from crfcore.io.text import STANDARD_STREAM
 from crfcore.predictor import Predictor
 from crfcore.schemes import Grammar, detect

@@ -7,12 +7,12 @@ from typing import Any
 
 from crfcore import io
 from crfcore.cli import arguments
-from crfcore.cli.data import input_of, read_labelled
+from crfcore.cli.data import read_labelled
 from crfcore.cli.retagging import change_scheme
 from crfcore.cli.streams import check_output
 from crfcore.io import json_writer, label_studio, rewriting, tagged
 from crfcore.io.character_spans import is_wide
-from crfcore.io.corpus import Corpus, texts_of, tokens_of
+from crfcore.io.corpus import Corpus, input_of, texts_of, tokens_of
 from crfcore.io.formats import format_by_extension
 from crfcore.io.json_records import Record
 from crfcore.io.jsonl import holds

@@ -2,18 +2,17 @@
 
 import warnings
 from argparse import Namespace
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
 from typing import Any
 
 from crfcore.cli.arguments import reading_options
 from crfcore.cli.console import say
-from crfcore.cli.retagging import split_into_characters
-from crfcore.features.inputs import Attributes, Input, Lengths, Matrices, Tokens
-from crfcore.features.number_extractor import Measurements, numeric_cells
+from crfcore.features.inputs import Input, Matrices, Tokens
+from crfcore.features.number_extractor import Measurements
 from crfcore.io import formats
-from crfcore.io.corpus import Corpus
+from crfcore.io.corpus import Corpus, input_of
+from crfcore.io.splitting import can_be_split, split_into_characters
 from crfcore.io.text import name_of
 from crfcore.models.labels import Label
 from crfcore.schemes.grammar import split_tag
@@ -37,11 +36,12 @@ def _labelled(path: str, args: Namespace, **overrides: Any) -> Iterator[tuple[st
     for number, corpus in enumerate(corpora):
         if number == 0:
             say(f"{name}: {corpus.taken} ({corpus.dialect.as_options()})")
-        if number == 0 and options.tokens == "characters" and input_of(corpus).name in ("words", "columns"):
+        if number == 0 and options.tokens == "characters" and can_be_split(corpus):
             for later in corpora:  # the new tags follow the scheme of the whole file
                 corpus.X += later.X
                 corpus.y += later.y
                 corpus.lines += later.lines
+                corpus.texts = corpus.records = None  # which are those of the first batch alone
             split_into_characters(corpus, name)
             say(f"{name}: the tokens were split into characters")
         yield format, corpus
@@ -102,19 +102,6 @@ def _as_number(label: Label) -> Label:
 def _meanings(labels: list[Label]) -> set[Label]:
     """Plain labels, and the types of tags."""
     return {tag[1] if (tag := split_tag(label)) and label != "O" else label for label in labels}
-
-
-def input_of(corpus: Corpus) -> Input:
-    """What a model of this data takes."""
-    item = next(sequence[0] for sequence in corpus.X if sequence)
-    if isinstance(item, list) and numeric_cells(item):
-        return Measurements(len(item), numeric_cells(item))
-    if not isinstance(item, str):
-        return Attributes() if isinstance(item, dict) else Tokens(n_columns=len(item))
-    lengths = Counter(map(len, chain.from_iterable(corpus.X)))
-    return Tokens().suited_to(
-        Lengths(lengths.total(), lengths.total() - lengths[0] - lengths[1], max(lengths))
-    )
 
 
 def labels_of(corpus: Corpus) -> list[Label]:

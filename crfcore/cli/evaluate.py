@@ -10,11 +10,11 @@ from itertools import repeat, zip_longest
 from crfcore.analysis.summary import Summary, Tally, Tokens, conclusions, tables
 from crfcore.cli import arguments
 from crfcore.cli.console import show, table
-from crfcore.cli.data import input_of, labels_of, read_for
+from crfcore.cli.data import labels_of, read_for
 from crfcore.cli.parts import Part, from_columns, from_model
 from crfcore.cli.scores import Totals, are_plain
 from crfcore.cli.streams import check_output
-from crfcore.io.corpus import Corpus, Sequences
+from crfcore.io.corpus import Corpus, Sequences, input_of
 from crfcore.io.text import STANDARD_STREAM, name_of, write_text
 from crfcore.metrics.matching import spans_of
 from crfcore.schemes import Span

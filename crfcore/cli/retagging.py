@@ -1,4 +1,4 @@
-"""The same entities in other tags: over characters, or in another scheme."""
+"""The same entities in the tags of another scheme."""
 
 import warnings
 
@@ -11,17 +11,6 @@ from crfcore.schemes.spelling import Spelling, spelling_of
 
 def spelling_in(y: Sequences) -> Spelling:
     return spelling_of({label for labels in y for label in labels})
-
-
-def split_into_characters(corpus: Corpus, name: str) -> None:
-    """Carry entities over from words to their characters."""
-    from crfcore.models.tokens import by_character
-
-    try:
-        corpus.X, corpus.y = by_character(corpus.X, corpus.y)
-    except ValueError as error:
-        raise ValueError(f"{name}: {error}") from None
-    corpus.texts = corpus.table = corpus.records = None
 
 
 def in_scheme(y: Sequences, target: str) -> Sequences:

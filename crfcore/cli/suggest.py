@@ -13,6 +13,7 @@ from crfcore.cli.streams import check_output
 from crfcore.io import formats, json_writer
 from crfcore.io.corpus import Corpus, texts_of
 from crfcore.io.json_records import Record, dig
+from crfcore.io.splitting import as_taken_by
 from crfcore.io.text import STANDARD_STREAM, name_of
 from crfcore.models.tagging import Entity
 from crfcore.schemes import marks_entities, to_spans
@@ -66,7 +67,7 @@ def run(args: Namespace) -> None:
     check_format(model.input, format)
 
     pool, labelled = [], []
-    for corpus in corpora:
+    for corpus in as_taken_by(model.input, corpora, name_of(args.data)):
         for candidate in _candidates(corpus):
             if corpus.label_key is not None and dig(candidate.record, corpus.label_key):
                 labelled.append(candidate.sequence)

@@ -18,6 +18,7 @@ from crfcore.cli.streams import check_output, sender_waits
 from crfcore.io import formats
 from crfcore.io.corpus import Corpus
 from crfcore.io.segmented import is_segmentation
+from crfcore.io.splitting import as_taken_by
 from crfcore.io.text import BLOCK_BYTES, STANDARD_STREAM, name_of, write_text
 from crfcore.models.labels import Label
 from crfcore.schemes import marks_entities
@@ -107,7 +108,13 @@ def run(args: Namespace) -> None:
     }
 
     def batches() -> Iterator[Corpus]:
-        for number, corpus in enumerate(corpus for corpus in corpora if corpus.X or corpus.table is not None):
+        filled = (corpus for corpus in corpora if corpus.X or corpus.table is not None)
+        for number, corpus in enumerate(as_taken_by(model.input, filled, name)):
+            if to in _OWN_FORMATS and corpus.table is None:
+                raise ValueError(
+                    f"{args.model} labels characters, and the rows of {name} are words, so {to} has no "
+                    "place for the labels; use --to entities, columns or jsonl"
+                )
             if number == 0:
                 _check_text(name, corpus, model.labels, format)
                 _check_phrases(args, corpus, request, is_saved=tagger.phrases is not None)

@@ -6,13 +6,13 @@ from typing import Any
 
 from crfcore.cli import arguments, training
 from crfcore.cli.console import say
-from crfcore.cli.data import input_of, labels_of, read_for
+from crfcore.cli.data import labels_of, read_for
 from crfcore.cli.retagging import change_scheme
 from crfcore.cli.scores import score_estimator, summary
 from crfcore.cli.streams import check_output
 from crfcore.cli.tuning import tune
 from crfcore.features.template import Template
-from crfcore.io.corpus import Corpus
+from crfcore.io.corpus import Corpus, input_of
 from crfcore.io.text import STANDARD_STREAM
 from crfcore.models.hmm.recipe import EMISSIONS
 from crfcore.schemes import SCHEMES, detect

@@ -9,9 +9,9 @@ import crfcore
 from crfcore import analysis
 from crfcore.cli import arguments
 from crfcore.cli.console import say, show
-from crfcore.cli.data import input_of, read_labelled
+from crfcore.cli.data import read_labelled
 from crfcore.features.number_extractor import Measurements
-from crfcore.io.corpus import Corpus, tokens_of
+from crfcore.io.corpus import Corpus, input_of, tokens_of
 from crfcore.io.text import name_of
 from crfcore.models.log import Entry
 from crfcore.models.registry import KINDS

@@ -137,7 +137,10 @@ class Tokens(Input):
         if self.n_columns:
             return f"column rows: each sequence is a list with a row of {self.n_columns} str for each token"
         if self.characters:
-            return "characters: each sequence is a str, or a list of single characters"
+            return (
+                "characters: each sequence is a str, or a list of single characters. Join words, as in "
+                "''.join(words), or read their file with tokens='characters'"
+            )
         return (
             "words: each sequence is a list of str, such as 'John lives here'.split(); `tag` takes raw text"
         )

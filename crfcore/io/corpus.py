@@ -2,12 +2,15 @@
 
 import sys
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import accumulate
+from itertools import accumulate, chain
 from typing import Any
 
+from crfcore.features.inputs import Attributes, Input, Lengths, Tokens
+from crfcore.features.number_extractor import Measurements, numeric_cells
 from crfcore.io.dialect import Dialect
 from crfcore.io.table import Table
 from crfcore.io.text import Block
@@ -84,6 +87,19 @@ class Corpus:
         if self.table is not None:
             return self.table.line(token)
         return self.lines[bisect_right(list(accumulate(map(len, self.y))), token)]
+
+
+def input_of(corpus: Corpus) -> Input:
+    """What a model of this data takes."""
+    item = next(sequence[0] for sequence in corpus.X if sequence)
+    if isinstance(item, list) and numeric_cells(item):
+        return Measurements(len(item), numeric_cells(item))
+    if not isinstance(item, str):
+        return Attributes() if isinstance(item, dict) else Tokens(n_columns=len(item))
+    lengths = Counter(map(len, chain.from_iterable(corpus.X)))
+    return Tokens().suited_to(
+        Lengths(lengths.total(), lengths.total() - lengths[0] - lengths[1], max(lengths))
+    )
 
 
 def texts_of(corpus: Corpus) -> list[str]:

@@ -34,7 +34,7 @@ class Dialect:
     sentence_column: Column | None = None
     #: The labels that the numbers 0, 1, ... stand for.
     label_names: Sequence[str] | None = None
-    #: How running text is split.
+    #: How running text is split. ``"characters"`` also splits words.
     tokens: str | None = None
     records_key: str | None = None
     text_key: str | None = None

@@ -6,6 +6,7 @@ from typing import Any, Literal, overload
 from crfcore.io import formats
 from crfcore.io.corpus import Corpus, Options, Sequences
 from crfcore.io.dialect import Dialect
+from crfcore.io.splitting import can_be_split, split_into_characters
 from crfcore.io.text import StrPath, name_of
 
 
@@ -14,6 +15,7 @@ def read_conll(path: StrPath, **dialect: Any) -> tuple[Sequences, Sequences]:
 
     ``token_column``, ``label_column`` and ``feature_columns`` count from 0, or are names in a header. An
     item of ``X`` is the token or, if there are features, the list ``[token, *features]``.
+    ``tokens="characters"`` splits words into characters, with tags for the same entities.
     """
     return _read(path, "conll", dialect).pair
 
@@ -70,4 +72,7 @@ def read_crfsuite(path: StrPath, *, return_weights: bool = False, **dialect: Any
 
 
 def _read(path: StrPath, format: str, dialect: dict[str, Any]) -> Corpus:
-    return formats.read(path, format, Options(**vars(Dialect(**dialect))))[1]
+    corpus = formats.read(path, format, Options(**vars(Dialect(**dialect))))[1]
+    if dialect.get("tokens") == "characters" and can_be_split(corpus):
+        split_into_characters(corpus, name_of(path))
+    return corpus

@@ -65,8 +65,12 @@ def by_character(sequences: list[Any], label_rows: list[Any]) -> tuple[list[Any]
         return characters, label_rows
     has_tags = all(isinstance(label, str) for row in label_rows for label in row)
     scheme = detect(label_rows) if has_tags else None
+    if has_tags and all(label == "O" for row in label_rows for label in row):
+        scheme = "BIO"
     if scheme is None:
         raise ValueError("plain labels on words, or partial ones, cannot be carried over to characters")
+    if list(map(len, words)) != list(map(len, label_rows)):
+        raise ValueError("X and y differ in their sequences' number or lengths; each word needs one tag")
     spelling = spelling_of({label for row in label_rows for label in row})
     rows = []
     for row, tags in zip(words, label_rows, strict=True):
