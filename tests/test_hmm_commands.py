@@ -63,3 +63,30 @@ def test_without_labels_the_command_says_what_it_needs(options, capsys):
     write("x.csv", "ab", VALUES.tolist())
     assert main(["train", "x.csv", "-o", "m", *options.split()]) == 1
     assert "--states N" in capsys.readouterr().err
+
+
+DAYS = np.datetime64("2024-01-01") + np.arange(120)
+TIMES = {
+    "date": [day.item().strftime("%b %d %Y") for day in DAYS],
+    "day": list(map(str, DAYS)),
+    "Datum": [day.item().strftime("%d.%m.%Y") for day in DAYS],
+    "month": list(map(str, np.datetime64("2010-01") + np.arange(120))),
+    "ts": [1_700_000_000 + n * n for n in range(120)],
+    "when": [1_700_000_000_000 + 500 * n for n in range(120)],
+}
+
+
+@pytest.mark.parametrize("name", TIMES)
+@pytest.mark.parametrize(("x", "emissions"), [(COUNTS[:, :1], "poisson"), (VALUES[:, :1], "gaussian")])
+def test_a_column_of_times_is_not_input(name, x, emissions):
+    write("x.csv", [name, "n"], zip(TIMES[name], x[:, 0].tolist(), strict=True))
+    assert main(f"train x.csv -o m --model hmm --states 2 --emissions {emissions}".split()) == 0
+    hmm = crfcore.HMM(2, emissions=emissions).fit([x])
+    assert_array_equal(crfcore.load("m").transmat_, hmm.transmat_)
+    assert tagged("x.csv") == list(map(str, hmm.predict_single(x)))
+
+
+def test_an_amount_as_large_as_a_unix_time_is_input():
+    write("x.csv", ["people", "a"], [[1_400_000_000 + n * n, a] for n, a in enumerate(VALUES[:, 0].tolist())])
+    assert main(["train", "x.csv", "-o", "m", "--model", "hmm", "--states", "2"]) == 0
+    assert crfcore.load("m").means_.shape == (2, 2)

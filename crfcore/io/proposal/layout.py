@@ -14,6 +14,7 @@ from crfcore.io.conll import EVERY, METADATA, cells_of, in_quotes, is_spaced_lab
 from crfcore.io.corpus import Options
 from crfcore.io.dialect import NONE, Column, advice
 from crfcore.io.numbers import is_number, kind_of
+from crfcore.io.proposal.times import SAMPLE_TIMES, time_columns
 from crfcore.io.table import DOCUMENT_START
 from crfcore.io.text import excerpt
 from crfcore.schemes.spelling import split_tag
@@ -186,8 +187,12 @@ def _numbers_csv(lines: list[str], given: Options) -> dict[str, Any]:
     separator = given.delimiter or next((mark for mark in "\t;|" if mark in last), ",")
     rows = [_csv_cells(line, separator) for line in lines[:100]]
     skip, first = max(enumerate(rows), key=lambda pair: len(pair[1]))
-    kinds = [kind_of(list(cells)) for cells in zip_longest(*rows[skip + 1 :], fillvalue="")]
+    columns = list(zip_longest(*filter(None, rows[skip + 1 :]), fillvalue=""))
+    kinds = [kind_of(list(cells)) for cells in columns]
     counts = kinds.count(int) > kinds.count(str) < 2  # but for one column of labels
+    if times := time_columns(first, [cells[:SAMPLE_TIMES] for cells in columns]):
+        others = [kind for index, kind in enumerate(kinds) if index not in times]
+        counts |= int in others and others.count(str) < 2 and find_named(first, TOKEN_NAMES) is None
     if given.sentence_column not in (None, NONE) or not (float in kinds or counts):
         return {}
     while len(first) == 1 and len(rows) > skip + 1 and not _has_number(rows[skip] + rows[skip + 1]):

@@ -11,6 +11,7 @@ from crfcore.io.conllu import FIELDS
 from crfcore.io.corpus import Options
 from crfcore.io.dialect import NONE, Column, advice
 from crfcore.io.numbers import kind_of
+from crfcore.io.proposal.times import SAMPLE_TIMES, TIME_NAMES, time_columns
 from crfcore.io.table import Table
 from crfcore.io.text import excerpt, fault
 from crfcore.schemes import marks_entities
@@ -18,8 +19,7 @@ from crfcore.schemes.spelling import split_tag
 
 UPOS, XPOS, DEPREL = map(FIELDS.index, ["upos", "xpos", "deprel"])
 _UNIVERSAL_TAG = re.compile("ADJ|ADP|ADV|AUX|[CS]CONJ|DET|INTJ|NOUN|NUM|PART|PRON|PROPN|PUNCT|SYM|VERB|X|_")
-_TIMES, _IDS = ["time", "timestamp", "date", "datetime"], ["id", "index"]
-_is_time = re.compile(r"\d{4}[-/]\d\d?[-/]\d|\d\d?/\d\d?/\d\d|\d\d?:\d\d").match
+_IDS = ["id", "index"]
 _SAMPLE_ROWS = 1000
 _MAX_GUESSED = 3  # with more columns of text than this, plain labels are not assumed to be the last
 _FEW_ROWS = 5  # in fewer, a real feature may well not vary
@@ -32,7 +32,8 @@ def propose_roles(table: Table, given: Options) -> Options:
     token = _column(table, given.token_column, TOKEN_NAMES)
     features = [index_of(table, column) for column in given.feature_columns or ()]
     kinds = [kind_of(table.column(index, _SAMPLE_ROWS // 5)) for index in range(table.width)]
-    usable = _usable(table, given, has_token=token is not None, has_floats=float in kinds)
+    times = set() if token is not None else _times(table, kinds, given)
+    usable = _usable(table, given, times, may_have_ids=token is None and float in kinds)
     numbered = len(usable) > 1 + given.labelled and usable[0] != token and _counts_rows(table, usable[0])
     free = usable[1:] if numbered else usable
     named_token = token
@@ -62,19 +63,28 @@ def propose_roles(table: Table, given: Options) -> Options:
         numeric = [chosen[position] for position in given.numeric_inputs]
     elif numeric is None:  # whole numbers beside words are more often codes than amounts
         measured = named_token is None and all(kinds[index] is not str for index in chosen)
-        measured &= len(chosen) > 1 or given.sentence_column == NONE
+        measured &= len(chosen) > 1 or given.sentence_column == NONE or bool(times)
         numeric = [index for index in chosen if measured or (kinds[index] is float and index != named_token)]
     given = replace(given, token_column=chosen[0], feature_columns=chosen[1:], numeric_columns=numeric)
     return replace(given, label_column=NONE if label is None else label)
 
 
-def _usable(table: Table, given: Options, *, has_token: bool, has_floats: bool) -> list[int]:
+def _times(table: Table, kinds: list[type], given: Options) -> set[int]:
+    """Times show by their values only beside measurements, since they can also be tokens."""
+    columns = [table.column(index, SAMPLE_TIMES) for index in range(table.width)]
+    times = time_columns(table.header, columns)
+    amounts = {kind for index, kind in enumerate(kinds) if index not in times}
+    may_count = given.format == "csv" or given.labels_optional or bool(given.numeric_inputs)
+    if float in amounts or (int in amounts and may_count):
+        return times
+    return {index for name in TIME_NAMES if (index := find_named(table.header, [name])) is not None}
+
+
+def _usable(table: Table, given: Options, times: set[int], *, may_have_ids: bool) -> list[int]:
     """The columns that hold more than nothing, ids, or the times of measurements."""
-    skipped = {_column(table, given.sentence_column, ()), find_named(table.header, DOCUMENT_NAMES)}
-    if not has_token:
-        skipped |= {find_named(table.header, [name]) for name in (_TIMES + _IDS if has_floats else _TIMES)}
-    if not has_token and has_floats:
-        skipped |= {index for index in range(table.width) if all(map(_is_time, table.column(index, 20)))}
+    skipped = {_column(table, given.sentence_column, ()), find_named(table.header, DOCUMENT_NAMES), *times}
+    if may_have_ids:
+        skipped |= {find_named(table.header, [name]) for name in _IDS}
     usable = [i for i in range(table.width) if i not in skipped and any(table.column(i, _SAMPLE_ROWS))]
     if not usable:
         raise fault(table.name, table.line(0), "the token is missing")
