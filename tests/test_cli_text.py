@@ -1,5 +1,7 @@
 """The commands give the answers that Python does."""
 
+import gzip
+import io
 import json
 from pathlib import Path
 
@@ -101,3 +103,29 @@ def test_the_command_for_crf_learn_has_every_transition(run):
     )
     crf = load("m")
     assert len(crf.transition_features_) == len(crf.classes_) ** 2
+
+
+@pytest.mark.parametrize("block_bytes", [1, 1000])
+@pytest.mark.parametrize(
+    ("data", "lines"),
+    [
+        ("a\rb 北京\n上海\n", ["a\rb 北京", "上海"]),
+        ("a\r\nb\rc\r\n", ["a", "b\rc"]),
+        ("\ufeffa\r\rb\r", ["a", "", "b"]),
+        ("abc\r" * 20, ["abc"] * 20),
+    ],
+)
+def test_a_lone_cr_ends_lines_only_where_nothing_else_does(run, ner, monkeypatch, data, lines, block_bytes):
+    monkeypatch.setattr("crfcore.io.text.BLOCK_BYTES", block_bytes)
+    monkeypatch.setattr("crfcore.io.corpus.MAX_STREAMED", 20)
+    Path("in.txt").write_bytes(data.encode())
+    records = map(json.loads, run("tag", ner, "in.txt", "--to", "jsonl").out.splitlines())
+    assert [record["text"] for record in records] == lines
+
+
+def test_gzip_under_another_name_or_in_a_pipe_is_called_by_its_name(run, ner, monkeypatch):
+    data = gzip.compress("张 B-PER\n".encode())
+    Path("packed").write_bytes(data)
+    assert "packed is gzipped; end its name in .gz" in run("train", "packed", "-o", "m", status=1).err
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(data)))
+    assert "standard input is gzipped; pipe it through gunzip" in run("tag", ner, status=1).err

@@ -75,7 +75,9 @@ def scan(path: StrPath, format: str | None, given: Options) -> tuple[str, Iterat
         elif format == "conll":  # such names are given to other tables too
             format = None
     options = replace(given, format=format)
-    blocks = read_blocks(path, options.encoding, options.stream_limit, options.block_bytes)
+    # Each line of these gets an answer, so they must be the lines that their sender counts.
+    keep_cr = not options.labelled and format in ("text", "segmented", "jsonl")
+    blocks = read_blocks(path, options.encoding, options.stream_limit, options.block_bytes, keep_cr=keep_cr)
     if options.labelled and options.streamed:
         blocks = _joined(blocks)
     head, sample = [], ""

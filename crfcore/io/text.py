@@ -19,6 +19,7 @@ Block = tuple[int, str]
 
 STANDARD_STREAM = "-"
 BLOCK_BYTES = 1 << 18
+_GZIP_MAGIC = b"\x1f\x8b\x08"
 _NAME_THE_ENCODING = "name its encoding with --encoding (encoding= in Python), such as gb18030 or utf-16"
 
 
@@ -60,14 +61,23 @@ def read_blocks(
     max_line: int | None = None,
     block_bytes: int | None = None,
     advice: str = _NAME_THE_ENCODING,
+    keep_cr: bool = False,
 ) -> Iterator[Block]:
-    """The lines of a file, as soon as they have arrived. `advice` is for a file in another encoding."""
+    """The lines of a file, as soon as they have arrived. `advice` is for a file in another encoding.
+
+    With `keep_cr`, a lone CR belongs to its line, unless the file has no LF to end lines with.
+    """
     name = name_of(path)
-    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(_known(encoding))(), translate=True)
+    decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(_known(encoding))(), translate=False)
     number = 1
     pieces: list[str] = []
     waiting = 0
     for data in _read_bytes(path, block_bytes or BLOCK_BYTES):
+        if number == 1 and not waiting and data.startswith(_GZIP_MAGIC):
+            remedy = (
+                "pipe it through gunzip" if path == STANDARD_STREAM else "end its name in .gz, or unzip it"
+            )
+            raise ValueError(f"{name} is gzipped; {remedy}")
         try:
             text = decoder.decode(data, final=not data)
         except UnicodeError as error:
@@ -76,6 +86,12 @@ def read_blocks(
             raise fault(name, number, f"this is not {encoding} text; {advice}") from None
         if number == 1 and not waiting:
             text = text.removeprefix("\ufeff")
+        is_last_chance = not data or (max_line and waiting + len(text) > max_line)
+        if keep_cr and number == 1 and is_last_chance and "\n" not in text:
+            keep_cr, text, pieces, waiting = False, "".join([*pieces, text]), [], 0
+        if "\r" in text:
+            text = text.replace("\r\n", "\n")
+            text = text if keep_cr else text.replace("\r", "\n")
         if "\0" in text:
             number += text.count("\n", 0, text.index("\0"))
             raise fault(name, number, f"a NUL character; if the file is text, {advice}")
