@@ -191,7 +191,8 @@ def test_the_p_value_is_that_of_all_swaps():
 @pytest.mark.parametrize("y", [[], [[]], [["O"]]])
 def test_nothing_to_find(y):
     summary = summarise(y, y, scheme=None, plain=False, X=y, train=(y, y), y_other=y)
-    assert summary["interval"] == [0, 1] and not any(summary["errors"].values())
+    assert "interval" not in summary and not any(summary["errors"].values())
+    assert analysis.f1_interval(y, y) == (0, 0, 1)
     assert json.loads(json.dumps(summary)) == summary and tables(summary)
 
 

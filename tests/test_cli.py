@@ -380,7 +380,31 @@ def test_inspect(run):
 
 def test_inspect_lists_the_certain_transitions_of_an_hmm(run):
     run("train - -o m --model hmm --set smoothing=0", "a X\nb Y\n\n" * 3)
-    assert "Likeliest transitions\n+0.000  X  ->  Y\n" in run("inspect m").out
+    assert "Likeliest transitions, by probability\n1.0000  X  ->  Y\n" in run("inspect m").out
+
+
+def test_inspect_blames_a_limit_only_if_one_was_set(run):
+    assert "iterations, the default number" in run("inspect ner.model").out
+    run("train ner.conll -o m --max-iterations 1")
+    assert "1 iteration, stopped by max_iterations" in run("inspect m").out
+
+
+def test_eval_says_when_the_types_have_other_names(run):
+    assert "no entity type" not in run("eval ner.model ner.conll").err
+    Path("other.conll").write_text(NER.replace("PER", "person").replace("LOC", "location"), "utf-8")
+    assert "(location, person) is one of the model's (LOC, PER)" in run("eval ner.model other.conll").err
+    columns = "Ann B-person B-PER\nran O O\n"
+    assert "(person) is one of those predicted (PER)" in run("eval -", columns).err
+
+
+def test_few_sequences_give_no_interval(run):
+    sentence = "张 B-PER\n三 I-PER\n来 O\n\n"
+    Path("one.conll").write_text(sentence, "utf-8")
+    out = run("eval ner.model ner.model one.conll --html one.html").out
+    assert "interval" not in out + Path("one.html").read_text("utf-8") and "1 sequence, 3 tokens" in out
+    assert "interval" not in json.loads(run("eval ner.model one.conll --json").out)
+    assert "interval" not in run("train - -o m --cv 2", sentence * 9).out
+    assert "95% interval" in run("eval ner.model -", sentence * 10).out
 
 
 def test_compare_under_schemes(run):
@@ -423,7 +447,7 @@ def test_compare_without_torch(run, monkeypatch):
         ("tag ner.conll", "", "not a model file"),
         ("tag chunks.model", "The dog sleeps", "takes 2 columns"),
         ("tag chunks.model --format conll", "The B-NP\n", "takes 2 input column(s)"),
-        ("tag ner.model words.conll", "", "takes characters"),
+        ("tag ner.model --format csv --to csv", "sent_id,word\n1,张三\n", "labels characters"),
         ("tag ner.model --tokens words", "", "does not apply"),
         ("tag ner.model --to words", "", "needs a segmentation model"),
         ("tag items.model --format text", "", "takes attributes"),

@@ -90,3 +90,20 @@ def test_an_amount_as_large_as_a_unix_time_is_input():
     write("x.csv", ["people", "a"], [[1_400_000_000 + n * n, a] for n, a in enumerate(VALUES[:, 0].tolist())])
     assert main(["train", "x.csv", "-o", "m", "--model", "hmm", "--states", "2"]) == 0
     assert crfcore.load("m").means_.shape == (2, 2)
+
+
+@pytest.mark.parametrize(
+    "options", ["--emissions poisson", "", "--set covariance_type=full", "--set n_mix=2"]
+)
+def test_inspect_shows_the_parameters(options, capsys):
+    write("x.csv", "ab", COUNTS.tolist())
+    assert main(f"train x.csv -o m --model hmm --states 2 {options}".split()) == main(["inspect", "m"]) == 0
+    hmm, rows = crfcore.load("m"), list(map(str.split, capsys.readouterr().out.splitlines()))
+    if "poisson" in options:
+        expected = [hmm.lambdas_[1, 1]]
+    elif "n_mix" in options:
+        expected = [hmm.means_[1, 0, 1], hmm.covars_[1, 0, 1], hmm.weights_[1, 0]]
+    else:
+        expected = [hmm.means_[1, 1], hmm.covars_[1, 1, 1]]
+    assert ["1", "b", *(f"{value:.6g}" for value in expected)] in rows
+    assert [f"{hmm.transmat_[0, 1]:.4f}", "0", "->", "1"] in rows

@@ -9,7 +9,7 @@ import numpy as np
 from crfcore.analysis.errors import confusion_in, counts_in
 from crfcore.analysis.names import known_names, name_counts, recall_report
 from crfcore.analysis.partial import MEASURES, partial_counts, partial_report
-from crfcore.analysis.uncertainty import Outcomes, difference_of, interval_of, outcomes_of
+from crfcore.analysis.uncertainty import FEWEST_SEQUENCES, Outcomes, difference_of, interval_of, outcomes_of
 from crfcore.metrics.alignment import Sequences, align
 from crfcore.metrics.counts import UNTYPED, Report
 from crfcore.metrics.matching import Matching, match, match_tokens
@@ -24,7 +24,8 @@ class Confusion(TypedDict):
 
 
 class Summary(TypedDict):
-    interval: list[float]  # of entity F1, or of token accuracy where labels are plain
+    #: Of entity F1, or of token accuracy where labels are plain. Few sequences give none.
+    interval: NotRequired[list[float]]
     errors: NotRequired[dict[str, int]]
     confusion: NotRequired[Confusion]
     partial_matches: NotRequired[Report]
@@ -71,7 +72,9 @@ class Tally:
         return match_tokens(align(y_true, y_pred)) if self._plain else match(y_true, y_pred, self._scheme)
 
     def summary(self) -> Summary:
-        summary: Summary = {"interval": list(interval_of(self._outcomes)[1:])}
+        summary: Summary = {}
+        if self._outcomes.total() >= FEWEST_SEQUENCES:
+            summary["interval"] = list(interval_of(self._outcomes)[1:])
         if not self._plain:
             types = [*sorted(self._types), None]
             counts = [[self._confusion[gold, predicted] for predicted in types] for gold in types]
@@ -83,6 +86,8 @@ class Tally:
         if self._has_other:
             other = interval_of(self._outcomes, model=1).f1
             summary["comparison"] = {"other": other, **difference_of(self._outcomes)._asdict()}
+            if "interval" not in summary:
+                del summary["comparison"]["low"], summary["comparison"]["high"]
         return summary
 
 
@@ -126,16 +131,18 @@ def tables(summary: Summary) -> list[TitledRows]:
 
 
 def conclusions(summary: Summary) -> list[str]:
-    """The interval, and the comparison if there is one, in a line each."""
+    """The interval and the comparison, where there are any, in a line each."""
     score = "entity F1" if "errors" in summary else "token accuracy"
-    low, high = summary["interval"]
-    lines = [f"95% interval for {score}: {low:.4f} to {high:.4f}"]
+    lines = []
+    if "interval" in summary:
+        low, high = summary["interval"]
+        lines.append(f"95% interval for {score}: {low:.4f} to {high:.4f}")
     if "comparison" in summary:
         test = summary["comparison"]
+        interval = f" (95% interval {test['low']:+.4f} to {test['high']:+.4f})" if "low" in test else ""
         lines.append(
             f"the second model's {score} is {test['other']:.4f}; the first less the second is "
-            f"{test['difference']:+.4f} (95% interval {test['low']:+.4f} to {test['high']:+.4f}), "
-            f"p = {test['p_value']:.4f}"
+            f"{test['difference']:+.4f}{interval}, p = {test['p_value']:.4f}"
         )
     return lines
 

@@ -11,6 +11,8 @@ from crfcore.metrics.alignment import Sequences
 from crfcore.metrics.matching import Matching, match_any
 
 N_SWAPS = 9999
+#: An interval from fewer sequences reflects their number, not the model, so reports leave it out.
+FEWEST_SEQUENCES = 10
 #: How many sequences have each outcome: for each model in turn, its right entities and those of both sides.
 Outcomes = Counter[tuple[int, ...]]
 

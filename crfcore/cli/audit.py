@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from crfcore._arrays import offsets_of
 from crfcore.annotation import Finding, audit
 from crfcore.cli import arguments, training
-from crfcore.cli.console import say, show, visible
+from crfcore.cli.console import counted, say, show, visible
 from crfcore.cli.streams import check_output
 from crfcore.io.corpus import input_of, tokens_of
 from crfcore.io.text import STANDARD_STREAM, name_of, write_text
@@ -37,7 +37,7 @@ def run(args: Namespace) -> None:
     kind = input_of(corpus).name
     estimator = training.make("crf", corpus, None, args, dict(args.set))
     findings = audit(estimator, corpus.X, corpus.y, folds=args.folds)
-    say(f"{name}: {len(findings):,} findings")
+    say(f"{name}: {counted(len(findings), 'finding')}")
     findings = findings[: args.n]
 
     # Where the items are features, their labels are all that there is to show.

@@ -25,6 +25,10 @@ def say(message: str) -> None:
         silence(sys.stderr)
 
 
+def counted(n: int, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
 def is_closed_pipe(error: OSError) -> bool:
     as_on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
     return isinstance(error, BrokenPipeError) or as_on_windows

@@ -2,7 +2,7 @@
 
 import warnings
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any
 
@@ -92,6 +92,19 @@ def batches_for(
         raise ValueError(
             f"{name_of(path)} has labels such as {theirs[0]!r}, and the model only others, such as "
             f"{labels[0]!r}; choose them with --label-column, or name numbers with --label-names"
+        )
+    check_types(name_of(path), theirs, labels, "the model's")
+
+
+def check_types(name: str, gold: Iterable[Label], others: Iterable[Label], whose: str) -> None:
+    """Point out entity types that are named so differently that every score must be 0."""
+    own, other = ({tag[1] for tag in map(split_tag, labels) if tag and tag[1]} for labels in (gold, others))
+    if own and other and own.isdisjoint(other):
+        listed = [", ".join(sorted(types)[:6]) + ", ..." * (len(types) > 6) for types in (own, other)]
+        warnings.warn(
+            f"no entity type of {name} ({listed[0]}) is one of {whose} ({listed[1]}), so no entity can "
+            "match; give the types the same names",
+            stacklevel=1,
         )
 
 

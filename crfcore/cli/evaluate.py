@@ -9,7 +9,7 @@ from itertools import repeat, zip_longest
 
 from crfcore.analysis.summary import Summary, Tally, Tokens, conclusions, tables
 from crfcore.cli import arguments
-from crfcore.cli.console import show, table
+from crfcore.cli.console import counted, show, table
 from crfcore.cli.data import labels_of, read_for
 from crfcore.cli.parts import Part, from_columns, from_model
 from crfcore.cli.scores import Totals, are_plain
@@ -25,7 +25,9 @@ def add_arguments(parser: ArgumentParser) -> None:
     add = parser.add_argument
     parser.usage = "%(prog)s [options] MODEL [MODEL] DATA\n       %(prog)s [options] PREDICTIONS"
     add("first", metavar="MODEL", help="a model; or, alone, columns that end in gold and predicted labels")
-    add("second", metavar="MODEL", nargs="?", help="a second model, to test whether the two differ")
+    add(
+        "second", metavar="MODEL", nargs="?", help="a second model, to test whether it differs from the first"
+    )
     add("data", metavar="DATA", nargs="?", help="labelled data, or - for standard input")
     add("--strict", action="store_true", help="count only well-formed entities (default: as conlleval)")
     add(
@@ -151,7 +153,7 @@ def _as_text(totals: Totals, summary: Summary) -> str:
         parts.append(f"{title}\n{table(rows, '<' + '>' * (len(rows[0]) - 1))}")
     lines = [
         *conclusions(summary),
-        f"{result['sequences']:,} sequences, {result['tokens']:,} tokens; token accuracy "
+        f"{counted(result['sequences'], 'sequence')}, {counted(result['tokens'], 'token')}; token accuracy "
         f"{result['token_accuracy']:.4f}, sequence accuracy {result['sequence_accuracy']:.4f}",
     ]
     if "entities" in result:

@@ -10,13 +10,17 @@ from heapq import nlargest
 import numpy as np
 
 from crfcore.cli import arguments
-from crfcore.cli.console import show, table
+from crfcore.cli.console import counted, show, table
 from crfcore.cli.streams import check_output
 from crfcore.features.template_extractor import TemplateExtractor
 from crfcore.io.model_file import SavedModel, read_model
 from crfcore.io.text import STANDARD_STREAM
 from crfcore.models.base import Model
 from crfcore.models.crf.model import CRFModel
+from crfcore.models.hmm.covariances import as_matrices
+from crfcore.models.hmm.gaussian import Gaussians
+from crfcore.models.hmm.model import HMMModel
+from crfcore.models.hmm.poisson import Poisson
 from crfcore.models.labels import Label
 
 _TEMPLATE_LINE = re.compile(r"^([UB][^%:\n]*:)(\S+)", re.MULTILINE)
@@ -74,7 +78,10 @@ def _facts(path: str, saved: SavedModel) -> Iterator[list[str]]:
         yield ["weights", f"{numbers:,}"]
     yield ["file size", f"{os.path.getsize(path):,} bytes"]
     if saved.log.iterations:
-        yield ["training", f"{len(saved.log.iterations)} iterations, stopped by {saved.log.stop_reason}"]
+        reason = saved.log.stop_reason
+        by_default = reason == "max_iterations" and saved.params.get(reason) is None
+        why = "the default number" if by_default else f"stopped by {reason}"
+        yield ["training", f"{counted(len(saved.log.iterations), 'iteration')}, {why}"]
     for name, value in sorted(saved.params.items()):
         if name == "phrases" and value is not None:
             yield [name, f"{len(value):,}"]
@@ -82,13 +89,39 @@ def _facts(path: str, saved: SavedModel) -> Iterator[list[str]]:
             yield [name, str(value)]
 
 
+def _emissions(model: HMMModel, labels: list[Label]) -> list[list[str]]:
+    """Under a row of headings, the parameters of each state for each column. Symbols have no such table."""
+    emissions = model.emissions
+    if isinstance(emissions, Poisson):
+        values = {"rate": emissions.rates[:, None]}
+    elif isinstance(emissions, Gaussians):
+        values = {"mean": emissions.means, "variance": as_matrices(emissions.covariances).diagonal(0, 2, 3)}
+        if emissions.shape.n_mix > 1:
+            values["component's weight"] = np.broadcast_to(
+                emissions.weights[..., None], emissions.means.shape
+            )
+    else:
+        return []
+    rows, names = [["state", "column", *values]], model.conventions.columns
+    for state, component, column in np.ndindex(next(iter(values.values())).shape):
+        if model.labels[state] in labels:
+            numbers = [f"{array[state, component, column]:.6g}" for array in values.values()]
+            rows.append([str(model.labels[state]), names[column] if names else str(column + 1), *numbers])
+    return rows
+
+
 def _lists(model: Model, labels: list[Label], top: int) -> Iterator[tuple[str, list[list[str]], str]]:
     if isinstance(model, CRFModel):
         model = model.merged()
-    # A weight of 0 says nothing, but a log-probability of 0 is certainty.
-    listed = (model.transitions != 0) | (model.kind == "hmm")
+    weights, style, unit = model.transitions, "+.3f", "weight"
+    listed = weights != 0
+    if isinstance(model, HMMModel):
+        if rows := _emissions(model, labels):
+            yield "Emissions", rows, "<<".ljust(len(rows[0]), ">")
+        weights, style, unit = np.exp(weights), ".4f", "probability"
+        listed[:] = True
     steps = [
-        (float(model.transitions[i, j]), str(source), str(target))
+        (float(weights[i, j]), str(source), str(target))
         for i, j in np.argwhere(listed).tolist()
         for source, target in [(model.labels[i], model.labels[j])]
         if len(labels) > 1 or labels[0] in (source, target)
@@ -96,8 +129,8 @@ def _lists(model: Model, labels: list[Label], top: int) -> Iterator[tuple[str, l
     steps.sort(key=lambda step: -step[0])
     for title, chosen in ("Likeliest", steps[:top]), ("Least likely", steps[top:][::-1][:top]):
         yield (
-            f"{title} transitions",
-            [[f"{w:+.3f}", source, "->", target] for w, source, target in chosen],
+            f"{title} transitions, by {unit}",
+            [[format(w, style), source, "->", target] for w, source, target in chosen],
             "><<<",
         )
     if not isinstance(model, CRFModel):

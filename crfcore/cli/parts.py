@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 
 from crfcore.cli import arguments
 from crfcore.cli.console import say
-from crfcore.cli.data import batches_for
+from crfcore.cli.data import batches_for, check_types, labels_of
 from crfcore.cli.retagging import spelling_in
 from crfcore.cli.scores import comparable
 from crfcore.io import crfsuite_model, formats
@@ -22,6 +22,7 @@ from crfcore.io.proposal.roles import best_matches
 from crfcore.io.table import Table
 from crfcore.io.text import name_of
 from crfcore.models.base import Model
+from crfcore.models.labels import Label
 from crfcore.models.spans import check_threshold
 from crfcore.schemes import Span, detect, from_spans, marks_entities
 from crfcore.schemes.spelling import split_tag
@@ -117,6 +118,8 @@ def _batches_of_columns(path: str, args: Namespace) -> Iterator[Part]:
         args, label_column=last, feature_columns=(), predictions=True, streamed=True
     )
     given, gold = replace(options, label_column=args.label_column), None
+    gold_labels: set[Label] = set()
+    predicted_labels: set[Label] = set()
     for corpus in formats.scan(path, args.format, options)[1]:
         if not any(corpus.X):
             continue
@@ -130,9 +133,12 @@ def _batches_of_columns(path: str, args: Namespace) -> Iterator[Part]:
         labelled = replace(corpus, y=table.grouped(table.column(gold)), label_column=gold)
         settle_labels(name, labelled, replace(given, label_names=args.label_names))
         settle_labels(name, corpus, replace(given, label_names=None))
+        gold_labels.update(labels_of(labelled))
+        predicted_labels.update(labels_of(corpus))
         yield Part(labelled.y, corpus.y, corpus.X if args.html or args.train else [])
     if gold is None:
         raise ValueError(f"{name}: no labelled tokens in this file")
+    check_types(name, gold_labels, predicted_labels, "those predicted")
 
 
 def _gold_column(table: Table, predicted: int, args: Namespace) -> int:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from crfcore.annotation import suggest
 from crfcore.cli import arguments
-from crfcore.cli.console import say
+from crfcore.cli.console import counted, say
 from crfcore.cli.data import check_format, options_for, read_for
 from crfcore.cli.labellings import each_token, entities_in
 from crfcore.cli.streams import check_output
@@ -81,7 +81,7 @@ def run(args: Namespace) -> None:
     chosen = suggest(tagger, [candidate.sequence for candidate in pool], args.n, labelled=labelled)
     records = [_with_guesses(tagger, pool[index], args.to) for index in chosen]
     json_writer.write_records(args.output, records, args.to)
-    say(f"{name_of(args.data)}: chose {len(chosen):,} of {len(pool):,} sequences")
+    say(f"{name_of(args.data)}: chose {len(chosen):,} of {counted(len(pool), 'sequence')}")
 
 
 def _candidates(corpus: Corpus) -> Iterator[Candidate]:

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from typing import Any
 
 from crfcore.cli import arguments, training
-from crfcore.cli.console import say
+from crfcore.cli.console import counted, say
 from crfcore.cli.data import labels_of, read_for
 from crfcore.cli.retagging import change_scheme
 from crfcore.cli.scores import score_estimator, summary
@@ -102,7 +102,7 @@ def run(args: Namespace) -> None:
     model = estimator._fitted()
     model.conventions = model.conventions._replace(columns=corpus.input_names)
     estimator.save(args.output)
-    passes = f" and {estimator.n_iter_} iterations" if estimator.n_iter_ and not args.tune else ""
+    passes = f" and {counted(estimator.n_iter_, 'iteration')}" if estimator.n_iter_ and not args.tune else ""
     say(f"wrote {args.output} after {seconds:.1f} s{passes}")
     if dev is not None:
         say(f"development data: {summary(score_estimator(estimator, dev))}")

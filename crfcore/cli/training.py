@@ -7,8 +7,9 @@ from typing import Any
 
 import crfcore
 from crfcore import analysis
+from crfcore.analysis.uncertainty import FEWEST_SEQUENCES
 from crfcore.cli import arguments
-from crfcore.cli.console import say, show
+from crfcore.cli.console import counted, say, show
 from crfcore.cli.data import read_labelled
 from crfcore.features.number_extractor import Measurements
 from crfcore.io.corpus import Corpus, input_of, tokens_of
@@ -45,7 +46,8 @@ def setting(text: str) -> tuple[str, Any]:
 
 def read_training(path: str, args: Namespace, *, labels_optional: bool = False) -> Corpus:
     corpus = read_labelled(path, args, labels_optional=labels_optional)[1]
-    size = f"{len(corpus.X):,} sequences, {sum(map(len, corpus.X)):,} tokens ({input_of(corpus).name})"
+    n_tokens = sum(map(len, corpus.X))
+    size = f"{counted(len(corpus.X), 'sequence')}, {counted(n_tokens, 'token')} ({input_of(corpus).name})"
     if not corpus.y:
         say(f"{size}, no labels")
         return corpus
@@ -111,9 +113,9 @@ def cross_validate(estimator: Any, corpus: Corpus, dev: Corpus | None, folds: in
         estimator, corpus.X, corpus.y, folds, **_fit_arguments(estimator, corpus, dev)
     )
     score = "entity F1" if detect(corpus.y) else "token accuracy"
+    interval = f" (95% interval {result.low:.4f} to {result.high:.4f})" * (len(corpus.X) >= FEWEST_SEQUENCES)
     show(
-        f"{folds}-fold cross-validation: {score} {result.f1:.4f} "
-        f"(95% interval {result.low:.4f} to {result.high:.4f}); "
+        f"{folds}-fold cross-validation: {score} {result.f1:.4f}{interval}; "
         f"by fold {', '.join(f'{f1:.4f}' for f1 in result.folds)}\n"
     )
 
