@@ -86,6 +86,23 @@ def test_page_runs(page, tmp_path):
         pytest.fail(result.stderr, pytrace=False)
 
 
+def test_the_spacy_component_stands_alone_and_survives_saving(tmp_path):
+    pytest.importorskip("spacy")
+    component = (ROOT / "docs/deploying.md").read_text(encoding="utf-8").partition("## A spaCy component")[2]
+    checks = """
+        spacy.load("pipeline").to_disk(Path("pipeline").resolve())
+        copy = spacy.blank("en")
+        copy.add_pipe("crfcore_ner")
+        copy.from_bytes(spacy.load("pipeline").to_bytes())
+        assert copy(doc.text).to_json()["ents"] == doc.to_json()["ents"]
+    """
+    page = tmp_path / "page.md"
+    train = "```sh\ncrfcore train examples/english.conll -o ner.model\n```"
+    page.write_text(f"{train}{component}```python{textwrap.dedent(checks)}```\n", encoding="utf-8")
+    result = run(page, tmp_path)
+    assert not result.returncode, result.stderr
+
+
 @every_page
 def test_page_installs_from_the_checkout_while_no_index_has_the_package(page):
     assert not re.findall(r"""pip install\s+(?:-\S+\s+)*["']?crfcore\S*""", page.read_text(encoding="utf-8"))
