@@ -107,3 +107,9 @@ def test_inspect_shows_the_parameters(options, capsys):
         expected = [hmm.means_[1, 1], hmm.covars_[1, 1, 1]]
     assert ["1", "b", *(f"{value:.6g}" for value in expected)] in rows
     assert [f"{hmm.transmat_[0, 1]:.4f}", "0", "->", "1"] in rows
+
+
+def test_a_date_and_a_count_ask_for_the_number_of_states(capsys):
+    write("x.csv", ["date", "count"], zip(TIMES["day"], COUNTS[:, 0].tolist(), strict=True))
+    assert main(["train", "x.csv", "-o", "m", "--model", "hmm"]) == 1
+    assert "--states N" in capsys.readouterr().err

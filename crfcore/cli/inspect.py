@@ -79,8 +79,9 @@ def _facts(path: str, saved: SavedModel) -> Iterator[list[str]]:
     yield ["file size", f"{os.path.getsize(path):,} bytes"]
     if saved.log.iterations:
         reason = saved.log.stop_reason
-        by_default = reason == "max_iterations" and saved.params.get(reason) is None
-        why = "the default number" if by_default else f"stopped by {reason}"
+        why = reason if reason == "converged" else f"stopped by {reason}"
+        if reason == "max_iterations" and saved.params.get(reason) is None:
+            why = "the default number"
         yield ["training", f"{counted(len(saved.log.iterations), 'iteration')}, {why}"]
     for name, value in sorted(saved.params.items()):
         if name == "phrases" and value is not None:

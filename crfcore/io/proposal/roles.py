@@ -73,7 +73,8 @@ def _times(table: Table, kinds: list[type], given: Options) -> set[int]:
     """Times show by their values only beside measurements, since they can also be tokens."""
     columns = [table.column(index, SAMPLE_TIMES) for index in range(table.width)]
     times = time_columns(table.header, columns)
-    amounts = {kind for index, kind in enumerate(kinds) if index not in times}
+    ids = _column(table, given.sentence_column, ())
+    amounts = {kind for index, kind in enumerate(kinds) if index not in times and index != ids}
     may_count = given.format == "csv" or given.labels_optional or bool(given.numeric_inputs)
     if float in amounts or (int in amounts and may_count):
         return times
@@ -211,6 +212,9 @@ def _label(
     if given.labels_optional and all(kinds[index] is not str for index in others):
         return None
     discrete = [index for index in others if kinds[index] is not float]
+    if not spare and given.sentence_column == NONE and [kinds[index] for index in others] == [int]:
+        problem = f"{describe(table, others[0])} is the only one of numbers, and no other holds labels"
+        raise ValueError(f"{table.name}: {problem}; if there are none, add {advice('label_column', NONE)}")
     if not spare and discrete == others:
         line = f"line {table.line(0)} is {excerpt(' '.join(table.cells[: table.width]))}"
         problem = f"expected a token and a label on each line, but {line}"
