@@ -124,7 +124,14 @@ class QuasiNewtonVectors:
     sums: Floats
     n_blocks: int
     def __init__(
-        self, w: Floats, scale: Floats, n_pairs: int, c1: float, c2: float, n_penalised: int
+        self,
+        w: Floats,
+        scale: Floats,
+        copies: Floats | float,
+        n_pairs: int,
+        c1: float,
+        c2: float,
+        n_penalised: int,
     ) -> None: ...
     def combine(
         self, first: int, last: int, coefficients: Floats, gamma: float, rest: Floats, places: Ints

@@ -51,24 +51,26 @@ cdef inline vec pseudo_gradient(vec g, vec w, real c1) noexcept nogil:
 cdef class QuasiNewtonVectors:
     """`history` has s and y of pair p in the rows 2p and 2p + 1.
 
-    The penalties apply to the blocks that hold the first `n_penalised` variables.
+    The penalties apply to the blocks that hold the first `n_penalised` variables. A variable is the sum of
+    so many equal `copies`, and the penalties, the norms and the counts are those of the copies.
     """
 
     cdef readonly real[::1] w, trial
-    cdef real[::1] gradient, trial_gradient, direction, scale
+    cdef real[::1] gradient, trial_gradient, direction, scale, copies
     cdef real[:, :, ::1] history
     cdef readonly double[:, ::1] sums
     cdef readonly Py_ssize_t n_blocks
     cdef Py_ssize_t n_penalised
     cdef real c1, c2
 
-    def __init__(self, w, scale, Py_ssize_t n_pairs, double c1, double c2, Py_ssize_t n_penalised):
+    def __init__(self, w, scale, copies, Py_ssize_t n_pairs, double c1, double c2, Py_ssize_t n_penalised):
         self.n_blocks = len(w) // BLOCK + 1
         self.n_penalised, self.c1, self.c2 = n_penalised, c1, c2
-        vectors = empty(6, self.n_blocks * BLOCK)
-        vectors[:] = 0
-        vectors[0, :len(w)], vectors[5, :len(w)], vectors[5, len(w):] = w, scale, 1
-        self.w, self.trial, self.gradient, self.trial_gradient, self.direction, self.scale = vectors
+        vectors = empty(7, self.n_blocks * BLOCK)
+        vectors[:5], vectors[5:] = 0, 1
+        vectors[0, :len(w)], vectors[5, :len(w)], vectors[6, :len(w)] = w, scale, copies
+        self.w, self.trial, self.gradient, self.trial_gradient, self.direction = vectors[:5]
+        self.scale, self.copies = vectors[5:]
         self.history = empty(2 * n_pairs * self.n_blocks, BLOCK).reshape(2 * n_pairs, self.n_blocks, BLOCK)
         self.sums = np.zeros((self.n_blocks, PRODUCTS + 4 * n_pairs))
 
@@ -113,7 +115,7 @@ cdef class QuasiNewtonVectors:
     def step(self, Py_ssize_t first, Py_ssize_t last, real size):
         """trial = w + size * direction. With c1, a weight that would cross 0 stops there."""
         cdef Py_ssize_t block, k, j
-        cdef vec w, x, squares, absolutes, active, change, moved
+        cdef vec w, x, copies, share, squares, absolutes, active, change, moved
         cdef real c1
         with nogil:
             for block in range(first, last):
@@ -126,11 +128,13 @@ cdef class QuasiNewtonVectors:
                     if c1:
                         x = where_zero(w, x, along(x, w))
                     v_store(&self.trial[j], x)
-                    squares, absolutes = v_fma(x, x, squares), v_add(absolutes, v_abs(x))
-                    active = v_add(active, v_keep(v_all(1), v_abs(x), v_all(0)))
+                    copies = v_load(&self.copies[j])
+                    share = v_div(v_all(1), copies)
+                    squares, absolutes = v_fma(x, v_mul(x, share), squares), v_add(absolutes, v_abs(x))
+                    active = v_add(active, v_keep(copies, v_abs(x), v_all(0)))
                     x = v_sub(x, w)
                     change = v_fma(pseudo_gradient(v_load(&self.gradient[j]), w, c1), x, change)
-                    moved = v_fma(x, x, moved)
+                    moved = v_fma(x, v_mul(x, share), moved)
                 self.sums[block, <int>SQUARES] = self.penalty(v_total(squares), block)
                 self.sums[block, <int>ABSOLUTES] = self.penalty(v_total(absolutes), block)
                 self.sums[block, <int>ACTIVE] = v_total(active)
@@ -143,7 +147,7 @@ cdef class QuasiNewtonVectors:
     ):
         """Given the loss's padded gradient at `trial`, write s and y into `pair`, and take the products."""
         cdef Py_ssize_t block, row, k, j
-        cdef vec g, v, x, d, scale, slope, squares
+        cdef vec g, v, x, d, scale, copies, slope, squares
         cdef real[BLOCK] scaled_v
         cdef real* s
         cdef real* y
@@ -157,7 +161,8 @@ cdef class QuasiNewtonVectors:
                     j = block * BLOCK + k * LANES
                     x, scale = v_load(&self.trial[j]), v_load(&self.scale[j])
                     g = v_load(&loss_gradient[j]) if j < loss_gradient.shape[0] else v_all(0)
-                    g = v_fma(v_all(2 * c2), x, g)
+                    copies = v_load(&self.copies[j])
+                    g = v_fma(v_all(2 * c2), v_div(x, copies), g)
                     v = pseudo_gradient(g, x, c1)
                     v_store(&self.trial_gradient[j], g)
                     d = v_load(&self.direction[j])
@@ -169,7 +174,7 @@ cdef class QuasiNewtonVectors:
                     v_store(s + k * LANES, v_div(x, scale))
                     v_store(y + k * LANES, v_mul(g, scale))
                     v_store(scaled_v + k * LANES, v_mul(v, scale))
-                    slope, squares = v_fma(v, d, slope), v_fma(v, v, squares)
+                    slope, squares = v_fma(v, d, slope), v_fma(v, v_mul(v, copies), squares)
                 self.sums[block, <int>TRIAL_SLOPE] = v_total(slope)
                 self.sums[block, <int>GRADIENT_SQUARES] = v_total(squares)
                 for row in range(0, 2 * n_pairs, 2):

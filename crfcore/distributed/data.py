@@ -9,12 +9,13 @@ from crfcore._arrays import Bools, Ints, offsets_of, tally
 from crfcore._threads import Pool
 from crfcore.distributed import worker
 from crfcore.distributed.driver import Partitions, send
-from crfcore.distributed.likelihood import cluster_lbfgs
+from crfcore.distributed.likelihood import ClusterLikelihood
 from crfcore.distributed.study import ClusterStudy
 from crfcore.distributed.worker import PartCensus
 from crfcore.features.inputs import Tokens
 from crfcore.models.conventions import Conventions
 from crfcore.models.crf.layout import Frequencies
+from crfcore.models.crf.quasi_newton import quasi_newton
 from crfcore.models.crf.recipe import Recipe
 from crfcore.models.crf.study import Study, Syllabus
 from crfcore.models.crf.training import Census, DataSource, Optimizer, Problem
@@ -78,9 +79,8 @@ class ClusterData(DataSource):
 
     def optimizer(self, problem: Problem, recipe: Recipe, pool: Pool) -> Optimizer:
         _, settings, layout, w, frequencies = problem
-        return cluster_lbfgs(
-            self._partitions, layout, w, frequencies, settings, pool, warm=recipe.previous is not None
-        )
+        source = ClusterLikelihood(self._partitions, layout)
+        return quasi_newton(source, layout, w, frequencies, settings, pool, warm=recipe.previous is not None)
 
 
 def _total(censuses: Iterable[PartCensus]) -> PartCensus:

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import chain, pairwise
+from typing import Self
 
 import numpy as np
 from distributed import Future, wait
 from numpy.typing import DTypeLike
 
 from crfcore._arrays import Floats, Ints, offsets_of
-from crfcore._threads import Pool
 from crfcore.distributed.driver import Partitions, send
 from crfcore.distributed.terms import Term, evaluate
 from crfcore.distributed.worker import PartSummary
@@ -17,26 +17,7 @@ from crfcore.lattice.batch import kernels_for
 from crfcore.models.crf.conditioning import Plan, TokenSample
 from crfcore.models.crf.curvature import joint_root
 from crfcore.models.crf.layout import Layout
-from crfcore.models.crf.quasi_newton import quasi_newton
 from crfcore.models.crf.scaling import Survey
-from crfcore.models.crf.settings import Settings
-from crfcore.optimize.lbfgs import LBFGS
-from crfcore.optimize.stopping import Controls
-
-
-def cluster_lbfgs(
-    data: Partitions,
-    layout: Layout,
-    w: Floats,
-    frequencies: Floats,
-    settings: Settings,
-    pool: Pool,
-    *,
-    warm: bool,
-) -> LBFGS:
-    loss = ClusterLikelihood(data, layout)
-    chosen = Controls.among(settings)
-    return quasi_newton(loss, loss.survey(), loss.sample, w, frequencies, chosen, pool, warm=warm)
 
 
 class ClusterLikelihood:
@@ -76,6 +57,12 @@ class ClusterLikelihood:
         return TokenSample.joined(
             [s._replace(tokens=s.tokens + start) for s, start in zip(samples, starts, strict=True)]
         )
+
+    def loss(self) -> Self:
+        return self
+
+    def merged_loss(self) -> None:
+        """No worker can tell which attributes are twins in all of the data."""
 
     def watch(self, tokens: Ints) -> None:
         """As for a local likelihood. Each call names the tokens, since a worker may be lost."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crfcore._arrays import Bools, Floats, Ints, offsets_of
-from crfcore.features.sparse import kept_offsets, number_rows
+from crfcore.features.sparse import count_values, kept_offsets, number_rows, without_zeros
 
 
 class SparseRows(NamedTuple):
@@ -34,8 +34,10 @@ class SparseRows(NamedTuple):
             return self
         if self.values.dtype == bool:
             return self._replace(values=None).select(self.values.astype(bool, copy=False))
-        rows = self if self.values.all() else self.select(self.values != 0)
-        return rows._replace(values=None) if np.all(rows.values == 1) else rows
+        n_zeros, n_ones = count_values(self.values)
+        size = len(self.ids) - n_zeros
+        rows = SparseRows(*without_zeros(self.offsets, self.ids, self.values, size)) if n_zeros else self
+        return rows._replace(values=None) if n_ones == size else rows
 
     def distinct(self) -> tuple["SparseRows", Ints]:
         """The distinct rows, and which of them each row is."""

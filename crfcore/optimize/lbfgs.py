@@ -216,7 +216,7 @@ class LBFGS:
         self._n_trials = 0
         self._history = History(settings.num_memories, self._preconditioner)
         self._vectors = kernels_for(objective.loss.dtype).QuasiNewtonVectors(
-            x, scale, self._history.n_slots, settings.c1, settings.c2, objective.size
+            x, scale, objective.copies, self._history.n_slots, settings.c1, settings.c2, objective.size
         )
         n_blocks = self._vectors.n_blocks
         n = max(1, min(self.pool.n_threads, n_blocks // BLOCKS_FOR_A_THREAD))
@@ -240,7 +240,8 @@ class LBFGS:
             return self._combine(1 / self._preconditioner.tau)
         if not self._gradient_norm:
             return 0
-        gamma = 1 / (self._gradient_norm * float(self.objective.scale.max()) ** 2)
+        largest = float((self.objective.scale / np.sqrt(self.objective.copies)).max())
+        gamma = 1 / (self._gradient_norm * largest**2)
         promise = self._combine(gamma)
         scaled_length = math.sqrt(gamma * abs(promise))  # 1 or less
         if 0 < scaled_length < 1e-3:  # huge feature values filled the norm

@@ -39,7 +39,8 @@ class Objective:
     square shapes the initial inverse Hessian.
     """
 
-    is_direct = True  # whether x is w
+    is_direct = True  # whether the optimiser's norms of x and of its gradient are those for w
+    copies: Floats | float = 1.0  # how many equal weights each coordinate is the sum of
     has_walls = False  # whether the slope may leap along a line
     rounding = 0.0  # what F exceeds the function that is minimised by, at the latest x
     is_sharp = True  # whether that is too small to matter
@@ -65,6 +66,9 @@ class Objective:
     def weights(self, x: Floats) -> Floats:
         return x[: self.size]
 
+    def loss_input(self, x: Floats) -> Floats:
+        return self.weights(x)
+
     def is_stale(self, age: int, gain: float) -> bool:
         """Whether the latest x calls for new coordinates, `age` iterations after they were chosen.
 
@@ -79,11 +83,12 @@ class Objective:
     def steepness(self, slopes: Floats) -> Steepness:
         """For the latest gradient."""
         squares = np.square(slopes[: self.size], dtype=np.float64)
-        return Steepness(float(squares.sum()), float((squares * self.units[: self.size] ** 2).sum()))
+        raw, ordinary = squares * self.copies, squares * self.units[: self.size] ** 2
+        return Steepness(float(raw.sum()), float(ordinary.sum()))
 
     def preconditioner(self, x: Floats, effort: int) -> Preconditioner | None:
         """With an `effort` over 1, it takes longer, and allows for the weights that are flat or held at 0."""
-        root = self._sample(self.weights(x).astype(self.loss.dtype, copy=False), effort)
+        root = self._sample(self.loss_input(x).astype(self.loss.dtype, copy=False), effort)
         if effort > 1 and self.c1:
             root = root.select((root.ids >= self.size) | (x[root.ids] != 0))
         # Its size grows with the data, so that making it takes about as long as a few passes.

@@ -1,6 +1,7 @@
 """Finds the real-valued features that need whitening, and their outliers, from a sample of the tokens."""
 
 from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ MOST_ORDINARY = 64  # of those, with no large values
 FEW = 64  # features; among so few, an outlier may also lie in a combination of them
 N_SAMPLED = 3000  # tokens, or 4 for each feature
 N_RARE = 50  # the tokens of a rare feature that are sampled
+NEVER_THREADED = 8000  # numbers; BLAS keeps so few on one thread, and merely finding it takes 10 ms
 FAR = 30  # times a feature's typical size
 LEVERAGE = 3  # an outlier has this many times the curvature of all other tokens, in some direction
 INFLATED = 30  # a feature's mean square, over what is left once the others have explained what they can
@@ -49,11 +51,13 @@ class TokenSample(NamedTuple):
         if values is not None:
             valued = np.flatnonzero(values != 1)
             valued = valued[column_of[ids[valued]] >= 0]
-            tokens, columns = np.searchsorted(offsets, valued, side="right") - 1, column_of[ids[valued]]
+            columns = column_of[ids[valued]]
             sizes = np.abs(values[valued]) / plan.typical[columns]
             rare, far = plan.rates[columns] > plan.rate, sizes > FAR
-            np.maximum.at(rates, tokens[rare], plan.rates[columns[rare]])
-            np.maximum.at(distances, tokens[far], sizes[far])
+            np.maximum.at(
+                rates, np.searchsorted(offsets, valued[rare], "right") - 1, plan.rates[columns[rare]]
+            )
+            np.maximum.at(distances, np.searchsorted(offsets, valued[far], "right") - 1, sizes[far])
         dense_columns = column_of[data.dense_ids]
         if dense is not None:
             factors = np.where(dense_columns >= 0, 1 / plan.typical[dense_columns], 0).astype(dense.dtype)
@@ -117,7 +121,7 @@ def examine(
         )
     weights = sample.boosts * sample.weights
     rows = sample.values * np.sqrt(weights / weights.sum())[:, None]
-    with one_blas_thread():
+    with one_blas_thread() if rows.size + rows.shape[1] ** 2 > NEVER_THREADED else nullcontext():
         is_outlier = _outliers(sample, typical)
         factor = triangle_of(rows[~is_outlier])
         matrix, inverse = inverse_factor(factor, ridge)

@@ -14,7 +14,7 @@ from crfcore.models.conventions import Conventions
 from crfcore.models.crf.dataset import Dataset
 from crfcore.models.crf.layout import count_features
 from crfcore.models.crf.online import online_trainer
-from crfcore.models.crf.quasi_newton import local_lbfgs
+from crfcore.models.crf.quasi_newton import LocalSource, quasi_newton
 from crfcore.models.crf.recipe import Recipe
 from crfcore.models.crf.study import LocalStudy, Study, Syllabus
 from crfcore.models.crf.training import Census, DataSource, Optimizer, Problem
@@ -103,7 +103,8 @@ class LocalData(DataSource):
         del self.dataset, rows
         algorithm, settings, layout, w, frequencies = problem
         if algorithm == "lbfgs":
-            return local_lbfgs(
-                dataset, layout, w, frequencies, settings, pool, warm=recipe.previous is not None
+            source = LocalSource(dataset, layout, pool)
+            return quasi_newton(
+                source, layout, w, frequencies, settings, pool, warm=recipe.previous is not None
             )
         return online_trainer(algorithm, dataset, layout, w, settings, recipe.random_state)

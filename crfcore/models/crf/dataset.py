@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from crfcore._arrays import Floats, Ints
 from crfcore.features.rows import Rows
 from crfcore.models.labels import Targets
@@ -12,6 +14,11 @@ class Dataset(NamedTuple):
     targets: Targets
     weights: Floats | None  # by sequence
     dense_ids: Ints  # the attribute of each dense column
+
+    @property
+    def total_weight(self) -> float:
+        """Of all tokens."""
+        return float(((1 if self.weights is None else self.weights) * np.diff(self.rows.offsets)).sum())
 
     def slice(self, first: int, last: int) -> "Dataset":
         targets = self.targets.slice(int(self.rows.offsets[first]), int(self.rows.offsets[last]))

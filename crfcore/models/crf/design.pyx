@@ -1,11 +1,15 @@
 """Compiles sparse rows into the flat lists that the kernels' DesignMatrix runs."""
 
 from libc.stdint cimport UINT16_MAX, int32_t, int64_t, uint16_t
+from libc.string cimport memset
 
 import numpy as np
 
 cdef enum:
+    RARE = -1
+    IDLE = -2  # an attribute with no weights
     WINDOW = 512  # tokens; within a window they are visited by their number of uses, so branches predict
+    MOST_USES = 63  # that are told apart in that order
 
 
 def compile_design(
@@ -17,66 +21,97 @@ def compile_design(
     Attribute a has the weights numbered weight_offsets[a] to weight_offsets[a + 1], each for the column that
     `labels` gives.
     """
-    cdef Py_ssize_t n_tokens = offsets.shape[0] - 1, n_common = 0, n_uses = 0, t, k, a, n, count, size, index
-    cdef Py_ssize_t[2] n_entries = [0, 0]  # of rare attributes, and of common ones
+    cdef Py_ssize_t n_tokens = offsets.shape[0] - 1, n_attributes = weight_offsets.shape[0] - 1
+    cdef Py_ssize_t i, t, k, a, n, count, size, index
+    cdef Py_ssize_t n_present = 0, n_common = 0, n_uses = 0, n_common_entries = 0, n_rare_entries = 0
     cdef double row_cost = 1 + width / 20.0  # where an entry costs 1
-    cdef int32_t[::1] row_of = np.zeros(weight_offsets.shape[0], np.int32)  # minus the count, if it is rare
-    cdef int32_t[::1] uses_of = np.zeros(n_tokens, np.int32)
-    cdef bint common, valued = values is not None
+    cdef int32_t[::1] row_of = np.zeros(n_attributes, np.int32)  # first a count; then a row, RARE or IDLE
+    cdef int32_t[::1] present = np.empty(min(ids.shape[0], n_attributes) + 1, np.int32)
+    cdef bint valued = values is not None
     with nogil:
         for k in range(ids.shape[0]):
-            row_of[ids[k]] -= 1
-        for t in range(n_tokens):
-            for k in range(offsets[t], offsets[t + 1]):
-                a = ids[k]
-                count, size = -row_of[a], weight_offsets[a + 1] - weight_offsets[a]
-                if count > 0:
-                    common = count * size > size + (count + 2) * row_cost and n_common <= UINT16_MAX
-                    n_entries[common] += size
-                    if common:
-                        row_of[a] = n_common
-                        n_common += 1
-                        n_uses += count
-                uses_of[t] += row_of[a] >= 0
+            present[n_present] = ids[k]
+            n_present += row_of[ids[k]] == 0
+            row_of[ids[k]] += 1
+        for i in range(n_present):
+            a = present[i]
+            count, size = row_of[a], weight_offsets[a + 1] - weight_offsets[a]
+            if count * size > size + (count + 2) * row_cost and n_common <= UINT16_MAX:
+                present[n_common] = a
+                row_of[a] = n_common
+                n_common += 1
+                n_common_entries += size
+                n_uses += count
+            else:
+                row_of[a] = RARE if size else IDLE
+                n_rare_entries += count * size
     if (n_tokens + n_common) * width >= 2**31:
         raise ValueError(
             f"a sequence is too long to train on: its tokens times the labels must be under {2**31}",
         )
 
-    windows = np.arange(n_tokens) // WINDOW
-    cdef int32_t[::1] tokens = np.lexsort((uses_of, windows)).astype(np.int32)
-    cdef int32_t[::1] indices = np.empty(n_entries[0] + n_entries[1], np.int32)
+    # Whether an attribute is common cannot be predicted. So each is written down as if it belonged in a list,
+    # and the list's end moves on only if it does. That needs a spare element.
+    cdef int32_t[::1] indices = np.empty(n_common_entries + n_rare_entries, np.int32)
     cdef int32_t[::1] cells = np.empty(indices.shape[0], np.int32)
-    cdef uint16_t[::1] uses = np.empty(n_uses, np.uint16)
-    cdef double[::1] entry_values = np.empty(indices.shape[0] * valued)
-    cdef double[::1] use_values = np.empty(n_uses * valued)
-    cdef Py_ssize_t[2] filled = [n_entries[1], 0]
-    cdef Py_ssize_t row, n_listed = 0
+    cdef double[::1] entry_values = np.ones(indices.shape[0] * valued)
+    cdef uint16_t[::1] uses = np.empty(n_uses + 1, np.uint16)
+    cdef double[::1] use_values = np.empty((n_uses + 1) * valued)
+    cdef int32_t[::1] uses_of = np.empty(n_tokens, np.int32), tokens = np.empty(n_tokens, np.int32)
+    cdef Py_ssize_t longest = 0
+    for t in range(n_tokens):
+        longest = max(longest, offsets[t + 1] - offsets[t - t % WINDOW])
+    cdef int64_t[:, ::1] rare = np.empty((longest + 1, 2), np.int64)  # a window's entries, with their tokens
+    cdef Py_ssize_t window, first, last, n_rare, n_entries = 0
     with nogil:
-        for t in range(n_tokens):
-            for k in range(offsets[t], offsets[t + 1]):
-                a = ids[k]
-                common = row_of[a] >= 0
-                if common and row_of[a] != n_listed:
-                    continue
-                row = n_tokens + n_listed if common else t
-                n_listed += common
-                for index in range(weight_offsets[a], weight_offsets[a + 1]):
-                    n = filled[common]
-                    filled[common] += 1
-                    indices[n], cells[n] = index, row * width + labels[index]
-                    if valued:
-                        entry_values[n] = 1 if common else values[k]
+        for i in range(n_common):
+            for index in range(weight_offsets[present[i]], weight_offsets[present[i] + 1]):
+                indices[n_entries], cells[n_entries] = index, (n_tokens + i) * width + labels[index]
+                n_entries += 1
         n = 0
-        for index in range(n_tokens):
-            t = tokens[index]
-            for k in range(offsets[t], offsets[t + 1]):
-                if row_of[ids[k]] >= 0:
-                    uses[n] = row_of[ids[k]]
+        for window in range((n_tokens + WINDOW - 1) // WINDOW):
+            first, last, n_rare = window * WINDOW, min((window + 1) * WINDOW, n_tokens), 0
+            for t in range(first, last):
+                count = 0
+                for k in range(offsets[t], offsets[t + 1]):
+                    rare[n_rare, 0], rare[n_rare, 1] = k, t
+                    n_rare += row_of[ids[k]] == RARE
+                    count += row_of[ids[k]] >= 0
+                uses_of[t] = count
+            for i in range(n_rare):
+                k, t = rare[i, 0], rare[i, 1]
+                for index in range(weight_offsets[ids[k]], weight_offsets[ids[k] + 1]):
+                    indices[n_entries], cells[n_entries] = index, t * width + labels[index]
+                    if valued:
+                        entry_values[n_entries] = values[k]
+                    n_entries += 1
+            sort_by_uses(&uses_of[0], first, last, &tokens[0])
+            for i in range(first, last):
+                for k in range(offsets[tokens[i]], offsets[tokens[i] + 1]):
+                    uses[n] = <uint16_t>row_of[ids[k]]
                     if valued:
                         use_values[n] = values[k]
-                    n += 1
+                    n += row_of[ids[k]] >= 0
     return (
-        width, n_common, n_entries[1], indices.base, cells.base, tokens.base, uses_of.base[tokens.base],
-        uses.base, entry_values.base if valued else None, use_values.base if valued else None,
+        width, n_common, n_common_entries, indices.base, cells.base, tokens.base, uses_of.base[tokens.base],
+        uses.base[:n_uses], entry_values.base if valued else None,
+        use_values.base[:n_uses] if valued else None,
     )
+
+
+cdef void sort_by_uses(
+    const int32_t* uses_of, Py_ssize_t first, Py_ssize_t last, int32_t* tokens,
+) noexcept nogil:
+    # Fills in tokens[first:last] by a counting sort.
+    cdef Py_ssize_t[MOST_USES + 2] starts
+    cdef Py_ssize_t t, n
+    memset(starts, 0, sizeof(starts))
+    starts[0] = first
+    for t in range(first, last):
+        starts[min(uses_of[t], <int32_t>MOST_USES) + 1] += 1
+    for n in range(MOST_USES):
+        starts[n + 1] += starts[n]
+    for t in range(first, last):
+        n = min(uses_of[t], <int32_t>MOST_USES)
+        tokens[starts[n]] = t
+        starts[n] += 1

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from crfcore._arrays import Bools, Floats, Ints, followers, offsets_of, owners, tally
+from crfcore._arrays import Bools, Floats, Ints, followers, offsets_of, owners, spread, tally
 from crfcore.features.rows import Rows, SparseRows
 from crfcore.features.sparse import count_pairs, kept_offsets
 from crfcore.schemes.flat import UNLABELLED
@@ -84,6 +84,15 @@ class Layout(NamedTuple):
         return np.concatenate(
             [self.state.keys(n_labels), edge, 2 * n_attributes * size + steps(self.transitions)]
         )
+
+    def merged(self, twins: Ints) -> "tuple[Layout, Ints]":
+        """The layout in which attribute a shares the state weights of twins[a], and each weight's place."""
+        sizes = np.diff(self.state.offsets)
+        stays = twins == np.arange(len(twins))
+        state = Pairs(offsets_of(sizes * stays), self.state.labels[np.repeat(stays, sizes)])
+        layout = self._replace(state=state)
+        places = spread(state.offsets[twins], sizes)
+        return layout, np.concatenate([places, np.arange(len(state.labels), layout.size)])
 
     def frequencies(self, counts: "tuple[Frequencies, Frequencies, Frequencies]") -> Floats:
         """How often each weight's feature is on the gold paths."""

@@ -42,10 +42,9 @@ class Likelihood:
         self.pool = pool
         self.n_terms = n_tokens
         self.has_root = not has_edges and (rows.dense is None or rows.dense.shape[1] <= MOST_IN_ROOT)
-        weights = 1 if data.weights is None else data.weights
-        total, squares = (weights * lengths).sum(), (weights**2 * lengths).sum()
-        self.total_weight = float(total)
-        self.noise = float(max(NOISE * total, SCATTER * squares**0.5))
+        self.total_weight = data.total_weight
+        squares = ((1 if data.weights is None else data.weights**2) * lengths).sum()
+        self.noise = float(max(NOISE * self.total_weight, SCATTER * squares**0.5))
 
         width = kernels_for(dtype).padded(n_labels)
         n_scores = width * (1 + n_labels // 2 * has_edges) + 3 * len(data.dense_ids) * (

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from crfcore._arrays import Floats, Ints, owners
+from crfcore.features.sparse import sum_values
 from crfcore.models.crf.dataset import Dataset
 from crfcore.models.crf.layout import Layout
 
@@ -32,17 +33,10 @@ class Survey(NamedTuple):
     @classmethod
     def of(cls, data: Dataset, n_attributes: int) -> "Survey":
         (_, ids, values), dense = data.rows.sparse.simplified(), data.rows.dense
-        counts = np.bincount(ids, None, n_attributes).astype(np.float64)
-        n_real, n_dense, logs = np.zeros((3, n_attributes))
-        squares = counts.copy()
+        n_ones, n_real, squares, logs = sum_values(ids, values, n_attributes)
+        counts, n_dense = n_ones + n_real, np.zeros(n_attributes)
+        squares += n_ones
         with np.errstate(over="ignore"):
-            if values is not None:
-                is_real = values != 1
-                ids, sizes = ids[is_real], np.abs(values[is_real])
-                n_real += np.bincount(ids, None, n_attributes)
-                squares += np.bincount(ids, sizes**2, n_attributes) - n_real
-                squares[n_real == counts] = np.bincount(ids, sizes**2, n_attributes)[n_real == counts]
-                logs += np.bincount(ids, np.log(sizes), n_attributes)
             if dense is not None:
                 some = dense[:: 1 + len(dense) // DENSE_ROWS]
                 factor = len(dense) / len(some)
