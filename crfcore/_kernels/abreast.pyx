@@ -40,10 +40,6 @@ cdef inline wide w_fma(wide a, wide b, wide c) noexcept nogil:
     return both(v_fma(a.low, b.low, c.low), v_fma(a.high, b.high, c.high))
 
 
-cdef inline real lane(const wide* x, Py_ssize_t s) noexcept nogil:
-    return (<const real*>x)[s]
-
-
 cdef inline void transpose(wide* columns, real** rows, Py_ssize_t width, bint to_rows) noexcept nogil:
     # Copies between rows[s][j] and lane s of columns[j].
     cdef vec[N_LANES] square

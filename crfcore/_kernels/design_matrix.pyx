@@ -75,10 +75,21 @@ cdef class DesignMatrix:
                 table[cells[k]] += value * w[indices[k]]
 
     cdef inline void move_rows(self, real* table, const real* values, bint backwards) noexcept nogil:
+        # With few labels, a width that is a constant halves the instructions.
+        if self.width == LANES:
+            self.move_rows_of(LANES, table, values, backwards)
+        elif self.width == 2 * LANES:
+            self.move_rows_of(2 * LANES, table, values, backwards)
+        else:
+            self.move_rows_of(self.width, table, values, backwards)
+
+    cdef inline void move_rows_of(
+        self, Py_ssize_t width, real* table, const real* values, bint backwards,
+    ) noexcept nogil:
         cdef const uint16_t* uses = &self.uses[0]
         cdef const int32_t* tokens = &self.tokens[0]
         cdef const int32_t* n_uses = &self.n_uses[0]
-        cdef Py_ssize_t i, j, n, width = self.width
+        cdef Py_ssize_t i, j, n
         cdef real* common = table + self.n_tokens * width
         cdef real* token
         for i in range(self.n_tokens):

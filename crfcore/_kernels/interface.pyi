@@ -118,6 +118,8 @@ class Sum(IntEnum):
 
 block_size: int
 
+def two_loop(order: list[int], sy: Floats, yy: Floats, sv: Floats, yv: Floats, gamma: float) -> Floats: ...
+
 class QuasiNewtonVectors:
     w: Floats
     trial: Floats

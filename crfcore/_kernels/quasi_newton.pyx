@@ -211,6 +211,37 @@ cdef class QuasiNewtonVectors:
         self.gradient, self.trial_gradient = self.trial_gradient, self.gradient
 
 
+def two_loop(
+    list order, const double[:, ::1] sy, const double[:, ::1] yy, const double[::1] sv, const double[::1] yv,
+    double gamma,
+):
+    """The recursion on inner products: for each slot, the coefficients of its s and y in H v.
+
+    `order` has the slots that hold pairs, oldest first.
+    """
+    cdef double[:, ::1] out = np.zeros((max(order) + 1, 2))  # beta and alpha, until the end
+    cdef Py_ssize_t age, i, j
+    cdef double total
+    for age in range(len(order) - 1, -1, -1):
+        i = order[age]
+        total = sv[i]
+        for j in order[age + 1:]:
+            total -= out[j, 1] * sy[i, j]
+        out[i, 1] = total / sy[i, i]
+    for age in range(len(order)):
+        i = order[age]
+        total = yv[i]
+        for j in order:
+            total -= out[j, 1] * yy[i, j]
+        total *= gamma
+        for j in order[:age]:
+            total += out[j, 0] * sy[j, i]
+        out[i, 0] = out[i, 1] - total / sy[i, i]
+    for i in order:
+        out[i, 1] *= -gamma
+    return out.base
+
+
 cdef inline void add_two_rows(real* out, const real* a, const real* b, const double* factors) noexcept nogil:
     cdef vec p = v_all(factors[0]), q = v_all(factors[1])
     cdef Py_ssize_t j = 0

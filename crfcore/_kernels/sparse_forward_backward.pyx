@@ -55,10 +55,39 @@ cdef inline wide exponentiate_abreast(wide* e, Py_ssize_t n_labels, wide factor)
     return top
 
 
-def suits_sparse(scores):
+cdef void find_log_z(const Abreast* group, double* log_z) noexcept nogil:
+    # For each lane, the sum of its maxima, which are 0 past its end, less that of log r.
+    cdef double[ABREAST] products
+    cdef Py_ssize_t s, t, n = ABREAST
+    cdef const real* maxima
+    cdef const real* r
+    for s in range(ABREAST):
+        log_z[s], products[s] = 0, 1
+    for t in range(group.length[0]):
+        maxima, r = <real*>(group.maxima + t), <real*>(group.r + t)
+        while group.length[n - 1] <= t:
+            n -= 1
+        for s in range(ABREAST):
+            log_z[s] += maxima[s]
+        for s in range(n):
+            products[s] *= r[s]
+        for s in range(n if t % 8 == 7 else 0):  # within WIDEST, eight factors cannot overflow
+            if not 1e-50 < products[s] < 1e50:
+                log_z[s] -= log(products[s])
+                products[s] = 1
+    for s in range(ABREAST):
+        log_z[s] -= log(products[s])
+
+
+def suits_sparse(const real[::1] scores):
     """Whether SparseTransitions can take these scores."""
-    lowest = scores.min(initial=0)
-    return lowest >= LOWEST and scores.max(initial=0) - lowest <= WIDEST
+    cdef real lowest = 0, highest = 0
+    cdef Py_ssize_t k
+    for k in range(scores.shape[0]):
+        if not scores[k] >= LOWEST:
+            return False
+        lowest, highest = min(lowest, scores[k]), max(highest, scores[k])
+    return highest - lowest <= WIDEST
 
 
 @cython.final
@@ -70,22 +99,30 @@ cdef class SparseTransitions:
     cdef const real[::1] excess
     cdef Step* leaving  # by the label that they leave
     cdef Step* entering
-    cdef const int64_t[::1] leaving_ends, entering_ends
+    cdef int64_t* leaving_ends
+    cdef int64_t* entering_ends
 
     def __init__(self, Py_ssize_t n_labels, steps, scores):
-        sources, targets = np.divmod(steps.astype(np.int64), n_labels)
-        cdef const int64_t[::1] i = sources, j = targets
-        cdef const int64_t[::1] order = np.argsort(targets, kind="stable").astype(np.int64)
-        cdef Py_ssize_t k
-        self.arena, self.n_labels, self.n_steps = Arena(), n_labels, len(steps)
+        cdef const int64_t[::1] given = np.ascontiguousarray(steps, np.int64)
+        cdef Py_ssize_t k, i, j
+        self.arena, self.n_labels, self.n_steps = Arena(), n_labels, given.shape[0]
         self.excess = np.expm1(scores, dtype=dtype)
-        self.leaving_ends = np.bincount(sources, minlength=n_labels).cumsum(dtype=np.int64)
-        self.entering_ends = np.bincount(targets, minlength=n_labels).cumsum(dtype=np.int64)
         self.leaving = <Step*>self.arena.take(2 * self.n_steps * sizeof(Step))
         self.entering = self.leaving + self.n_steps
+        self.leaving_ends = <int64_t*>self.arena.take((2 * n_labels + 1) * sizeof(int64_t))
+        self.entering_ends = self.leaving_ends + n_labels
+        memset(self.leaving_ends, 0, (2 * n_labels + 1) * sizeof(int64_t))
         for k in range(self.n_steps):
-            self.leaving[k] = Step(j[k], self.excess[k])
-            self.entering[k] = Step(i[order[k]], self.excess[order[k]])
+            self.leaving_ends[given[k] // n_labels] += 1
+            self.entering_ends[given[k] % n_labels + 1] += 1
+        for i in range(1, n_labels):  # after this, entering_ends has where each label's steps start
+            self.leaving_ends[i] += self.leaving_ends[i - 1]
+            self.entering_ends[i] += self.entering_ends[i - 1]
+        for k in range(self.n_steps):
+            i, j = given[k] // n_labels, given[k] % n_labels
+            self.leaving[k] = Step(j, self.excess[k])
+            self.entering[self.entering_ends[j]] = Step(i, self.excess[k])
+            self.entering_ends[j] += 1
 
     def rounded_scores(self):
         """As for Transitions, but by step."""
@@ -94,7 +131,7 @@ cdef class SparseTransitions:
     cdef void forward(self, const Abreast* group) noexcept nogil:
         cdef Py_ssize_t t, j, k, width = group.width
         cdef const Step* steps = self.entering
-        cdef const int64_t* ends = &self.entering_ends[0]
+        cdef const int64_t* ends = self.entering_ends
         cdef wide x, before, total = w_all(1), r = total
         cdef wide* a
         cdef wide* e
@@ -117,7 +154,7 @@ cdef class SparseTransitions:
         # A sequence's weight enters with its last b. Past its end, b and v are 0.
         cdef Py_ssize_t t, i, k, s, width = group.width
         cdef const Step* steps = self.leaving
-        cdef const int64_t* ends = &self.leaving_ends[0]
+        cdef const int64_t* ends = self.leaving_ends
         cdef real[ABREAST] ending
         cdef wide b, v, own, after, total = w_all(0), least = w_mul(w_load(group.weight), w_all(TOLERANCE))
         cdef vec* pairs = group.pairs
@@ -150,10 +187,10 @@ cdef class SparseTransitions:
         `order` lists the sequences, longest first. `weights` scale the marginals and the counts.
         """
         cdef Arena arena = Arena()
-        cdef Py_ssize_t s, t, k, n, first = 0, width = table.shape[1]
+        cdef Py_ssize_t s, k, n, first = 0, width = table.shape[1]
         cdef Py_ssize_t longest = offsets[order[0] + 1] - offsets[order[0]], size = (longest + 1) * width
         cdef double[::1] log_z = np.zeros(order.shape[0])
-        cdef real* r = arena.reals(longest)
+        cdef double[ABREAST] by_lane
         cdef Abreast group
         group.width, group.spare = width, arena.reals(2 * width)
         group.a, group.e = <wide*>arena.take(size * sizeof(wide)), <wide*>arena.take(size * sizeof(wide))
@@ -175,10 +212,8 @@ cdef class SparseTransitions:
                 self.backward(&group)
                 for k in range(self.n_steps):
                     counts[k] += v_total(group.pairs[k]) * (1.0 + self.excess[k])
+                find_log_z(&group, by_lane)
                 for s in range(n):
-                    for t in range(group.length[s]):
-                        log_z[order[first + s]] += lane(group.maxima + t, s)
-                        r[t] = lane(group.r + t, s)
-                    log_z[order[first + s]] -= log_product(r, group.length[s])
+                    log_z[order[first + s]] = by_lane[s]
                 first += n
         return log_z.base

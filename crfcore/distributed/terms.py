@@ -31,7 +31,8 @@ class Term:
     def __init__(
         self, parts: list[Part], numbering: Numbering, expected: PartSummary, layout: Layout
     ) -> None:
-        self.dataset, ids = parts[0].join(numbering, expected)
+        dataset, ids = parts[0].join(numbering, expected)
+        self.dataset = dataset.simplified()
         self.attributes = ids
         check_lengths(self.dataset.rows.offsets, layout.n_labels)
         (state, in_state), (edge, in_edge) = _take(layout.state, ids), _take(layout.edge, ids)

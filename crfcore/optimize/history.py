@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from crfcore._arrays import Floats
+from crfcore._kernels import float64
 from crfcore.optimize.preconditioner import Preconditioner
 
 BOLDNESS = 1.4  # the usual gamma is too cautious for the many weights of rare features
@@ -48,15 +49,7 @@ class History:
         order = self.order
         if not order:
             return np.zeros(0), first_gamma, first_gamma * self.cv
-        sy, alpha, beta = self.sy[np.ix_(order, order)], self.sv[order], np.zeros(len(order))
-        for i in reversed(range(len(order))):
-            alpha[i] /= sy[i, i]
-            alpha[:i] -= alpha[i] * sy[:i, i]
-        gamma = BOLDNESS * sy[-1, -1] / self.yy[order[-1], order[-1]]
-        yr = gamma * (self.yv[order] - (self.yy[np.ix_(order, order)] * alpha).sum(1))
-        for i in range(len(order)):
-            beta[i] = alpha[i] - yr[i] / sy[i, i]
-            yr[i + 1 :] += beta[i] * sy[i, i + 1 :]
-        coefficients = np.zeros((max(order) + 1, 2))
-        coefficients[order, 0], coefficients[order, 1] = beta, -gamma * alpha
-        return coefficients.ravel(), gamma, gamma * (self.cv - np.einsum("p,pk", alpha, self.cy[order]))
+        gamma = BOLDNESS * self.sy[order[-1], order[-1]] / self.yy[order[-1], order[-1]]
+        coefficients = float64.two_loop(order, self.sy, self.yy, self.sv, self.yv, gamma)
+        rest = gamma * self.cv + np.einsum("p,pk", coefficients[order, 1], self.cy[order])
+        return coefficients.ravel(), gamma, rest

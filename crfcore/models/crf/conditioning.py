@@ -42,8 +42,8 @@ class TokenSample(NamedTuple):
 
     @classmethod
     def of(cls, data: Dataset, n_attributes: int, plan: Plan) -> "TokenSample":
-        """Tokens at random, and all of those with the farthest values."""
-        (offsets, ids, values), dense = data.rows.sparse.simplified(), data.rows.dense
+        """Tokens at random, and all of those with the farthest values. The data must be `simplified`."""
+        (offsets, ids, values), dense = data.rows.sparse, data.rows.dense
         n_tokens = len(offsets) - 1
         column_of = np.full(n_attributes + 1, -1, np.int32)
         column_of[plan.attributes] = np.arange(len(plan.attributes))

@@ -97,10 +97,8 @@ class LocalData(DataSource):
 
     def optimizer(self, problem: Problem, recipe: Recipe, pool: Pool) -> Optimizer:
         """The optimizer takes the dataset over, and frees the rows once it has compiled them."""
-        rows = self.dataset.rows
-        # Values of 0 make weights, and after that they only take time.
-        dataset = self.dataset._replace(rows=rows._replace(sparse=rows.sparse.simplified()))
-        del self.dataset, rows
+        dataset = self.dataset.simplified()
+        del self.dataset
         algorithm, settings, layout, w, frequencies = problem
         if algorithm == "lbfgs":
             source = LocalSource(dataset, layout, pool)

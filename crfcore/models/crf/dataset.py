@@ -20,6 +20,10 @@ class Dataset(NamedTuple):
         """Of all tokens."""
         return float(((1 if self.weights is None else self.weights) * np.diff(self.rows.offsets)).sum())
 
+    def simplified(self) -> "Dataset":
+        """Without the values of 0. They make weights, and after that they only take time."""
+        return self._replace(rows=self.rows._replace(sparse=self.rows.sparse.simplified()))
+
     def slice(self, first: int, last: int) -> "Dataset":
         targets = self.targets.slice(int(self.rows.offsets[first]), int(self.rows.offsets[last]))
         weights = None if self.weights is None else self.weights[first:last]

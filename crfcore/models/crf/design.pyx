@@ -9,6 +9,7 @@ cdef enum:
     RARE = -1
     IDLE = -2  # an attribute with no weights
     WINDOW = 512  # tokens; within a window they are visited by their number of uses, so branches predict
+    COPIES = 4  # of the row of an attribute that most tokens have, or each would wait for the last one's sum
     MOST_USES = 63  # that are told apart in that order
 
 
@@ -27,6 +28,8 @@ def compile_design(
     cdef double row_cost = 1 + width / 20.0  # where an entry costs 1
     cdef int32_t[::1] row_of = np.zeros(n_attributes, np.int32)  # first a count; then a row, RARE or IDLE
     cdef int32_t[::1] present = np.empty(min(ids.shape[0], n_attributes) + 1, np.int32)
+    cdef int32_t[::1] owners = np.empty(UINT16_MAX + 1, np.int32)  # of the common rows
+    cdef unsigned char[::1] turns = np.zeros(UINT16_MAX + 1, np.uint8)  # a mask that picks one of the copies
     cdef bint valued = values is not None
     with nogil:
         for k in range(ids.shape[0]):
@@ -37,10 +40,12 @@ def compile_design(
             a = present[i]
             count, size = row_of[a], weight_offsets[a + 1] - weight_offsets[a]
             if count * size > size + (count + 2) * row_cost and n_common <= UINT16_MAX:
-                present[n_common] = a
+                n = COPIES if count > n_tokens // COPIES + 100 and n_common < UINT16_MAX - COPIES else 1
                 row_of[a] = n_common
-                n_common += 1
-                n_common_entries += size
+                for k in range(n):
+                    owners[n_common], turns[n_common] = a, n - 1
+                    n_common += 1
+                n_common_entries += n * size
                 n_uses += count
             else:
                 row_of[a] = RARE if size else IDLE
@@ -62,10 +67,11 @@ def compile_design(
     for t in range(n_tokens):
         longest = max(longest, offsets[t + 1] - offsets[t - t % WINDOW])
     cdef int64_t[:, ::1] rare = np.empty((longest + 1, 2), np.int64)  # a window's entries, with their tokens
+    cdef uint16_t row
     cdef Py_ssize_t window, first, last, n_rare, n_entries = 0
     with nogil:
         for i in range(n_common):
-            for index in range(weight_offsets[present[i]], weight_offsets[present[i] + 1]):
+            for index in range(weight_offsets[owners[i]], weight_offsets[owners[i] + 1]):
                 indices[n_entries], cells[n_entries] = index, (n_tokens + i) * width + labels[index]
                 n_entries += 1
         n = 0
@@ -88,7 +94,8 @@ def compile_design(
             sort_by_uses(&uses_of[0], first, last, &tokens[0])
             for i in range(first, last):
                 for k in range(offsets[tokens[i]], offsets[tokens[i] + 1]):
-                    uses[n] = <uint16_t>row_of[ids[k]]
+                    row = <uint16_t>row_of[ids[k]]
+                    uses[n] = row + (i & turns[row])
                     if valued:
                         use_values[n] = values[k]
                     n += row_of[ids[k]] >= 0

@@ -32,7 +32,7 @@ class Survey(NamedTuple):
 
     @classmethod
     def of(cls, data: Dataset, n_attributes: int) -> "Survey":
-        (_, ids, values), dense = data.rows.sparse.simplified(), data.rows.dense
+        (_, ids, values), dense = data.rows.sparse, data.rows.dense
         n_ones, n_real, squares, logs = sum_values(ids, values, n_attributes)
         counts, n_dense = n_ones + n_real, np.zeros(n_attributes)
         squares += n_ones
@@ -70,7 +70,8 @@ class Survey(NamedTuple):
 
 
 def has_values(data: Dataset) -> bool:
-    return data.rows.dense is not None or data.rows.sparse.simplified().values is not None
+    """For data that is `simplified`, as that of a survey must be too."""
+    return data.rows.dense is not None or data.rows.sparse.values is not None
 
 
 def units_and_scales(
