@@ -57,14 +57,14 @@ def test_differences_add_up_to_that_of_the_paths_scores(kind):
     X = [[{**item, f"rare{i % 40}.{t}": rare} for t, item in enumerate(xseq)] for i, xseq in enumerate(X)]
     found, loss = loss_of(X, y)
     (shard,), layout, rng = loss.shards, loss.layout, np.random.default_rng(0)
-    assert shard.design.n_common and shard.design.n_common_entries < len(shard.design.cells)
+    assert shard.design.n_common and shard.design.windows[0, 2] < len(shard.design.cells)
     other = np.where(rng.random(len(shard.labels)) < 0.3, shard.labels, rng.permutation(shard.labels))
     step_weights = np.full((layout.n_labels,) * 2, -1, np.int32)
     step_weights.flat[layout.transitions] = np.arange(layout.size)[-len(layout.transitions) :]
     w, factors = rng.normal(size=layout.size), rng.random(len(shard.offsets) - 1)
     rows = differences(shard.design, step_weights, shard.offsets, other, shard.labels, factors)
     model = CRFModel(found.labels, found.extractor, layout, w)
-    batch = model.batch(model.scores(X, 0))
+    batch = model.batch(model.scores(sorted(X, key=len, reverse=True), 0))  # as the shard has them
     expected = factors @ (batch.path_scores(other) - batch.path_scores(shard.labels))
     assert (dense(SparseRows(*rows), layout.size) @ w).sum() == pytest.approx(expected)
 

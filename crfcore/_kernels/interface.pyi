@@ -118,6 +118,21 @@ class Sum(IntEnum):
 
 block_size: int
 
+window_sequences: int
+
+def add_window_gradients(
+    design: DesignMatrix,
+    transitions: SparseTransitions,
+    w: Floats,
+    table: Floats,
+    offsets: Ints,
+    order: Ints,
+    labels: Ints,
+    weights: Floats | None,
+    token_weights: Floats | None,
+    gradient: Floats,
+    counts: Floats,
+) -> float: ...
 def two_loop(order: list[int], sy: Floats, yy: Floats, sv: Floats, yv: Floats, gamma: float) -> Floats: ...
 
 class QuasiNewtonVectors:

@@ -79,8 +79,9 @@ cdef void find_log_z(const Abreast* group, double* log_z) noexcept nogil:
         log_z[s] -= log(products[s])
 
 
-def suits_sparse(const real[::1] scores):
+def suits_sparse(given):
     """Whether SparseTransitions can take these scores."""
+    cdef const real[::1] scores = np.ascontiguousarray(given, dtype)
     cdef real lowest = 0, highest = 0
     cdef Py_ssize_t k
     for k in range(scores.shape[0]):
@@ -178,6 +179,39 @@ cdef class SparseTransitions:
                 total = w_add(total, e[i])
             exchange(group, t, a, True)
 
+    cdef Abreast new_group(self, Py_ssize_t longest, Py_ssize_t width, Arena arena) except *:
+        cdef Py_ssize_t size = (longest + 1) * width * sizeof(wide)
+        cdef Abreast group
+        group.width, group.spare = width, arena.reals(2 * width)
+        group.a, group.e = <wide*>memset(arena.take(size), 0, size) + width, <wide*>arena.take(size)
+        group.r = <wide*>arena.take(2 * longest * sizeof(wide))
+        group.maxima, group.pairs = group.r + longest, <vec*>arena.reals(self.n_steps * LANES)
+        fill_row(group.spare, 0, width)
+        return group
+
+    cdef void run(
+        self, Abreast* group, real* table, const int64_t* offsets, const int64_t* order,
+        Py_ssize_t n_sequences, const double* weights, double* counts, double* log_z,
+    ) noexcept nogil:
+        cdef double[ABREAST] by_lane
+        cdef Py_ssize_t s, k, n, first = 0
+        while first < n_sequences:
+            n = min(<Py_ssize_t>ABREAST, n_sequences - first)
+            for s in range(ABREAST):
+                k = order[first + min(s, n - 1)]
+                group.rows[s] = table + offsets[k] * group.width
+                group.length[s] = offsets[k + 1] - offsets[k] if s < n else 0
+                group.weight[s] = 1 if weights == NULL else weights[k]
+            fill_row(<real*>group.pairs, FLOOR * FLOOR, self.n_steps * LANES)  # keeps subnormals away
+            self.forward(group)
+            self.backward(group)
+            for k in range(self.n_steps):
+                counts[k] += v_total(group.pairs[k]) * (1.0 + self.excess[k])
+            find_log_z(group, by_lane)
+            for s in range(n):
+                log_z[order[first + s]] = by_lane[s]
+            first += n
+
     def forward_backward(
         self, real[:, ::1] table, const int64_t[::1] offsets, const int64_t[::1] order,
         const double[::1] weights, double[::1] counts,
@@ -187,33 +221,10 @@ cdef class SparseTransitions:
         `order` lists the sequences, longest first. `weights` scale the marginals and the counts.
         """
         cdef Arena arena = Arena()
-        cdef Py_ssize_t s, k, n, first = 0, width = table.shape[1]
-        cdef Py_ssize_t longest = offsets[order[0] + 1] - offsets[order[0]], size = (longest + 1) * width
-        cdef double[::1] log_z = np.zeros(order.shape[0])
-        cdef double[ABREAST] by_lane
-        cdef Abreast group
-        group.width, group.spare = width, arena.reals(2 * width)
-        group.a, group.e = <wide*>arena.take(size * sizeof(wide)), <wide*>arena.take(size * sizeof(wide))
-        group.r = <wide*>arena.take(2 * longest * sizeof(wide))
-        group.maxima, group.pairs = group.r + longest, <vec*>arena.reals(self.n_steps * LANES)
+        cdef Abreast group = self.new_group(offsets[order[0] + 1] - offsets[order[0]], table.shape[1], arena)
+        cdef Py_ssize_t n = order.shape[0]
+        cdef double[::1] log_z = np.zeros(n)
+        cdef const double* factors = NULL if weights is None else <double*>&weights[0]
         with nogil:
-            memset(group.a, 0, size * sizeof(wide))
-            group.a += width
-            fill_row(group.spare, 0, width)
-            while first < order.shape[0]:
-                n = min(<Py_ssize_t>ABREAST, order.shape[0] - first)
-                for s in range(ABREAST):
-                    k = order[first + min(s, n - 1)]
-                    group.rows[s] = &table[offsets[k], 0]
-                    group.length[s] = offsets[k + 1] - offsets[k] if s < n else 0
-                    group.weight[s] = 1 if weights is None else weights[k]
-                fill_row(<real*>group.pairs, FLOOR * FLOOR, self.n_steps * LANES)  # keeps subnormals away
-                self.forward(&group)
-                self.backward(&group)
-                for k in range(self.n_steps):
-                    counts[k] += v_total(group.pairs[k]) * (1.0 + self.excess[k])
-                find_log_z(&group, by_lane)
-                for s in range(n):
-                    log_z[order[first + s]] = by_lane[s]
-                first += n
+            self.run(&group, &table[0, 0], &offsets[0], &order[0], n, factors, &counts[0], &log_z[0])
         return log_z.base

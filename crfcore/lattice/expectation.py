@@ -81,12 +81,19 @@ class Expectation:
         places = np.searchsorted(steps, quoted)
         self._quoted_places = np.where(np.append(steps, -1)[places] == quoted, places, len(steps))
 
+    def is_sparse(self, transitions: WeightedSteps) -> bool:
+        """Whether the kernel whose cost follows the weights is the one to use."""
+        return self.order is not None and transitions.sparse is not None
+
+    def quoted_sparse(self, transitions: WeightedSteps) -> Floats:
+        return transitions.rounded_sparse[self._quoted_places]
+
     def __call__(self, emissions: Floats, transitions: WeightedSteps) -> Expected:
         """The marginals replace the padded `emissions`."""
         if self.order is not None and (sparse := transitions.sparse) is not None:
             counts = np.zeros(len(transitions.steps))
             log_z = sparse.forward_backward(emissions, self.offsets, self.order, self.weights, counts)
-            return Expected(log_z, counts, transitions.rounded_sparse[self._quoted_places])
+            return Expected(log_z, counts, self.quoted_sparse(transitions))
         batch = Batch(emissions, self.offsets, transitions.general)
         matrices = batch.no_counts()
         log_z = batch.forward_backward(self.weights, emissions, matrices)

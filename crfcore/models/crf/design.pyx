@@ -8,21 +8,23 @@ import numpy as np
 cdef enum:
     RARE = -1
     IDLE = -2  # an attribute with no weights
-    WINDOW = 512  # tokens; within a window they are visited by their number of uses, so branches predict
     COPIES = 4  # of the row of an attribute that most tokens have, or each would wait for the last one's sum
-    MOST_USES = 63  # that are told apart in that order
+    MOST_USES = 63  # a window's tokens are visited by their number of uses, up to this, so branches predict
 
 
 def compile_design(
-    const int64_t[::1] offsets, const int32_t[::1] ids, const double[::1] values,
-    const int64_t[::1] weight_offsets, const int32_t[::1] labels, Py_ssize_t width,
+    const int64_t[::1] starts, const int64_t[::1] ends, const int32_t[::1] ids, const double[::1] values,
+    const int64_t[::1] bounds, const int64_t[::1] weight_offsets, const int32_t[::1] labels, Py_ssize_t width,
 ):
     """The fields of a Design.
+
+    Token t has the entries starts[t] to ends[t], and each entry has a token. `bounds` divides the tokens into
+    windows.
 
     Attribute a has the weights numbered weight_offsets[a] to weight_offsets[a + 1], each for the column that
     `labels` gives.
     """
-    cdef Py_ssize_t n_tokens = offsets.shape[0] - 1, n_attributes = weight_offsets.shape[0] - 1
+    cdef Py_ssize_t n_tokens = starts.shape[0], n_attributes = weight_offsets.shape[0] - 1
     cdef Py_ssize_t i, t, k, a, n, count, size, index
     cdef Py_ssize_t n_present = 0, n_common = 0, n_uses = 0, n_common_entries = 0, n_rare_entries = 0
     cdef double row_cost = 1 + width / 20.0  # where an entry costs 1
@@ -42,9 +44,9 @@ def compile_design(
             if count * size > size + (count + 2) * row_cost and n_common <= UINT16_MAX:
                 n = COPIES if count > n_tokens // COPIES + 100 and n_common < UINT16_MAX - COPIES else 1
                 row_of[a] = n_common
-                for k in range(n):
-                    owners[n_common], turns[n_common] = a, n - 1
-                    n_common += 1
+                for k in range(n_common, n_common + n):
+                    owners[k], turns[k] = a, n - 1
+                n_common += n
                 n_common_entries += n * size
                 n_uses += count
             else:
@@ -63,23 +65,27 @@ def compile_design(
     cdef uint16_t[::1] uses = np.empty(n_uses + 1, np.uint16)
     cdef double[::1] use_values = np.empty((n_uses + 1) * valued)
     cdef int32_t[::1] uses_of = np.empty(n_tokens, np.int32), tokens = np.empty(n_tokens, np.int32)
-    cdef Py_ssize_t longest = 0
-    for t in range(n_tokens):
-        longest = max(longest, offsets[t + 1] - offsets[t - t % WINDOW])
+    cdef int64_t[:, ::1] windows = np.empty((bounds.shape[0], 3), np.int64)
+    cdef Py_ssize_t window, first, last, n_rare, n_entries = 0, longest = 0
+    for window in range(bounds.shape[0] - 1):
+        size = 0
+        for t in range(bounds[window], bounds[window + 1]):
+            size += ends[t] - starts[t]
+        longest = max(longest, size)
     cdef int64_t[:, ::1] rare = np.empty((longest + 1, 2), np.int64)  # a window's entries, with their tokens
     cdef uint16_t row
-    cdef Py_ssize_t window, first, last, n_rare, n_entries = 0
     with nogil:
         for i in range(n_common):
             for index in range(weight_offsets[owners[i]], weight_offsets[owners[i] + 1]):
                 indices[n_entries], cells[n_entries] = index, (n_tokens + i) * width + labels[index]
                 n_entries += 1
         n = 0
-        for window in range((n_tokens + WINDOW - 1) // WINDOW):
-            first, last, n_rare = window * WINDOW, min((window + 1) * WINDOW, n_tokens), 0
+        windows[0, 0], windows[0, 1], windows[0, 2] = 0, 0, n_entries
+        for window in range(bounds.shape[0] - 1):
+            first, last, n_rare = bounds[window], bounds[window + 1], 0
             for t in range(first, last):
                 count = 0
-                for k in range(offsets[t], offsets[t + 1]):
+                for k in range(starts[t], ends[t]):
                     rare[n_rare, 0], rare[n_rare, 1] = k, t
                     n_rare += row_of[ids[k]] == RARE
                     count += row_of[ids[k]] >= 0
@@ -93,14 +99,15 @@ def compile_design(
                     n_entries += 1
             sort_by_uses(&uses_of[0], first, last, &tokens[0])
             for i in range(first, last):
-                for k in range(offsets[tokens[i]], offsets[tokens[i] + 1]):
+                for k in range(starts[tokens[i]], ends[tokens[i]]):
                     row = <uint16_t>row_of[ids[k]]
                     uses[n] = row + (i & turns[row])
                     if valued:
                         use_values[n] = values[k]
                     n += row_of[ids[k]] >= 0
+            windows[window + 1, 0], windows[window + 1, 1], windows[window + 1, 2] = last, n, n_entries
     return (
-        width, n_common, n_common_entries, indices.base, cells.base, tokens.base, uses_of.base[tokens.base],
+        width, n_common, windows.base, indices.base, cells.base, tokens.base, uses_of.base[tokens.base],
         uses.base[:n_uses], entry_values.base if valued else None,
         use_values.base[:n_uses] if valued else None,
     )

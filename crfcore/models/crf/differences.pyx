@@ -39,7 +39,7 @@ def differences(
     cdef const int32_t[::1] indices = design.indices, cells = design.cells
     cdef const uint16_t[::1] uses = design.uses
     cdef const double[::1] entry_values = design.entry_values, use_values = design.use_values
-    cdef Py_ssize_t width = design.width, n_tokens = ours.shape[0], entry = design.n_common_entries
+    cdef Py_ssize_t width = design.width, n_tokens = ours.shape[0], entry = design.windows[0, 2]
     cdef int32_t[:, ::1] common = np.full((design.n_common, width), -1, np.int32)
     common.base.reshape(-1)[design.cells[:entry] - n_tokens * width] = design.indices[:entry]
     cdef int64_t[:, ::1] used = np.empty((n_tokens, 2), np.int64)  # each token's range of uses

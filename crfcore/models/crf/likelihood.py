@@ -81,8 +81,7 @@ class Likelihood:
         """Change to float64, expect huge scores, and keep the `residuals` of these ascending tokens."""
         self.use_float64()
         for shard, (start, end) in zip(self.shards, pairwise(self._starts), strict=True):
-            shard.watched = tokens[(start <= tokens) & (tokens < end)] - start
-            shard.residuals = np.zeros((len(shard.watched), self.layout.n_labels))
+            shard.watch(tokens[(start <= tokens) & (tokens < end)] - start)
 
     @property
     def residuals(self) -> Floats:
@@ -100,7 +99,7 @@ class Likelihood:
         return vector
 
     def _table(self) -> Floats:
-        n_rows = max(shard.states.n_rows for shard in self.shards)
+        n_rows = max(shard.states.n_rows + shard.design.n_common for shard in self.shards)
         return self.kernels.empty(n_rows, self.shards[0].states.width)
 
     def _point(self, w: Floats) -> Point:

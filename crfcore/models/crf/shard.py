@@ -11,18 +11,20 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike
 
-from crfcore._arrays import Floats, Ints, followers, tally
+from crfcore._arrays import Floats, Ints, followers, offsets_of, spread, tally
+from crfcore.features.rows import SparseRows
 from crfcore.lattice.batch import Batch, kernels_for, prepare
 from crfcore.lattice.expectation import Expectation, WeightedSteps
 from crfcore.models.crf.dataset import Dataset
 from crfcore.models.crf.design import compile_design
-from crfcore.models.crf.layout import Frequencies, Layout
+from crfcore.models.crf.layout import Frequencies, Layout, Pairs
 from crfcore.models.limits import check_steps
 
 if TYPE_CHECKING:
     from crfcore._kernels.interface import DesignMatrix
 
 KEPT_EDGE_ENTRIES = 256  # for each token
+WINDOW = 512  # tokens, where the sequences do not set it
 
 
 class Point(NamedTuple):
@@ -40,7 +42,7 @@ class Design(NamedTuple):
 
     width: int
     n_common: int
-    n_common_entries: int  # these come first
+    windows: Ints  # each one's first token, use and entry; the entries of common rows come before all
     indices: Ints
     cells: Ints
     tokens: Ints  # in the order of visit
@@ -49,6 +51,16 @@ class Design(NamedTuple):
     entry_values: Floats | None
     use_values: Floats | None
 
+    @classmethod
+    def of(
+        cls, rows: SparseRows, pairs: Pairs, width: int, tokens: Ints | slice, bounds: Ints | None = None
+    ) -> "Design":
+        """For all the rows, in the order of `tokens`. `bounds` divides them into windows."""
+        starts, ends = rows.offsets[:-1][tokens], rows.offsets[1:][tokens]
+        if bounds is None:
+            bounds = np.append(np.arange(0, len(starts), WINDOW, dtype=np.int64), len(starts))
+        return cls(*compile_design(starts, ends, rows.ids, rows.values, bounds, *pairs, width))
+
     def with_width(self, width: int) -> "Design":
         if width == self.width:
             return self
@@ -56,15 +68,27 @@ class Design(NamedTuple):
 
 
 class Shard:
+    """Where one kernel can do all the work, the sequences are sorted for it, longest first."""
+
     def __init__(self, data: Dataset, layout: Layout, dtype: DTypeLike) -> None:
-        rows, n_labels = data.rows, layout.n_labels
+        rows, n_labels, kernels = data.rows, layout.n_labels, kernels_for(dtype)
         self.layout = layout
         self.offsets = rows.offsets
-        self.labels = data.targets.ids
         self.weights = data.weights
-        self.token_weights = None if data.weights is None else np.repeat(data.weights, np.diff(rows.offsets))
+        self.is_sorted = rows.dense is None and not len(layout.edge.labels) and not data.targets.n_partial
+        self._tokens: Ints | slice = slice(None)  # those of `data`, in the order that they have here
+        bounds = None
+        if self.is_sorted:
+            lengths = np.diff(rows.offsets)
+            order = np.argsort(-lengths, kind="stable")
+            self.offsets = offsets_of(lengths[order])
+            self.weights = None if data.weights is None else data.weights[order]
+            self._tokens = spread(rows.offsets[order], lengths[order]).astype(np.int32)
+            bounds = np.append(self.offsets[: -1 : kernels.window_sequences], self.offsets[-1])
+        self.labels = data.targets.ids[self._tokens]
+        self.token_weights = None if self.weights is None else np.repeat(self.weights, np.diff(self.offsets))
         sparse = rows.sparse.simplified()
-        self.design = Design(*compile_design(*sparse, *layout.state, kernels_for(dtype).padded(n_labels)))
+        self.design = Design.of(sparse, layout.state, kernels.padded(n_labels), self._tokens, bounds)
         self._dense = rows.dense
         self.watched: Ints | None = None  # tokens with outliers; unless it is None, scores may be huge
         self.residuals: Floats = np.zeros((0, n_labels))  # the latest gradient by their scores
@@ -78,7 +102,7 @@ class Shard:
 
         self.allowed = data.targets.mask(n_labels) if data.targets.n_partial else None
         if self.allowed is None:
-            later = followers(rows.offsets)
+            later = followers(self.offsets)
             kinds = 0 if self.kinds is None else self.kinds[later].astype(np.int64)
             steps = (kinds * n_labels + self.labels[later - 1]) * n_labels + self.labels[later]
             step_weights = None if self.token_weights is None else self.token_weights[later]
@@ -101,6 +125,11 @@ class Shard:
             )
             self._weighted_gold_counts = Frequencies(self.gold_steps, self.gold_counts).at(layout.transitions)
 
+    def watch(self, tokens: Ints) -> None:
+        """Expect huge scores, and keep the `residuals` of these tokens of the data."""
+        self.watched = tokens if isinstance(self._tokens, slice) else np.argsort(self._tokens)[tokens]
+        self.residuals = np.zeros((len(tokens), self.layout.n_labels))
+
     def score(self, point: Point, table: Floats) -> Floats:
         """The tokens' scores, which are the first rows of `table`."""
         scores = table[: len(self.labels)]
@@ -117,11 +146,19 @@ class Shard:
     ) -> float:
         """Add this shard's gradient, and return its loss. `table` takes the scores, then their gradient."""
         state_gradient, edge_gradient, transition_gradient = self.layout.split(gradient)
+        expectation = self.expectation
+        if (
+            expectation
+            and self.is_sorted
+            and self.watched is None
+            and expectation.is_sparse(point.transitions)
+        ):
+            return self._add_by_window(expectation, point, state_gradient, transition_gradient, table)
         scores = self.score(point, table)
         likeliest = None if self.watched is None else scores[self.watched, : self.layout.n_labels].argmax(1)
-        if self.expectation is not None:
+        if expectation is not None:
             gold = self.kernels.gold_score(scores, self.labels, self.token_weights)
-            log_z, counts, gold_step_scores = self.expectation(scores, point.transitions)
+            log_z, counts, gold_step_scores = expectation(scores, point.transitions)
             self.kernels.subtract_gold(scores, self.labels, self.token_weights)
             loss = self._total(log_z) - gold - float((gold_step_scores * self.gold_counts).sum())
             transition_gradient += counts - self._weighted_gold_counts
@@ -141,6 +178,27 @@ class Shard:
         if self.dense is not None:
             self.kernels.multiply_add(dense_gradient, self.dense.astype(table.dtype, copy=False).T, scores)
         return loss
+
+    def _add_by_window(
+        self, expectation: Expectation, point: Point, states: Floats, transitions: Floats, table: Floats
+    ) -> float:
+        """`add_gradient` in one call, given those two parts of the gradient."""
+        counts = np.zeros(len(transitions))
+        loss: float = self.kernels.add_window_gradients(
+            self.states,
+            point.transitions.sparse,
+            point.state,
+            table,
+            self.offsets,
+            expectation.order,
+            self.labels,
+            self.weights,
+            self.token_weights,
+            states,
+            counts,
+        )
+        transitions += counts - self._weighted_gold_counts
+        return loss - float((expectation.quoted_sparse(point.transitions) * self.gold_counts).sum())
 
     def _total(self, log_z: Floats) -> float:
         return float((log_z if self.weights is None else log_z * self.weights).sum())
@@ -184,7 +242,7 @@ class Shard:
         if self._edges is not None:
             return self._edges
         size = self.layout.n_labels * self.states.width
-        design = Design(*compile_design(*self._edge_rows, self.layout.edge.offsets, places, size))
+        design = Design.of(self._edge_rows, Pairs(self.layout.edge.offsets, places), size, slice(None))
         edges: DesignMatrix = self.kernels.DesignMatrix(design)
         if len(design.cells) <= KEPT_EDGE_ENTRIES * len(self.labels):
             self._edges = edges
