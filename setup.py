@@ -16,6 +16,10 @@ SHARED = "crfcore._cython_support"  # Cython's memoryview and function code, hel
 TARGET = sysconfig.get_platform()
 UNIVERSAL = TARGET.endswith("universal2")  # python.org's macOS builds compile for x86-64 and arm64 at once
 CHECKED = os.environ.get("CRFCORE_CHECKED") == "1"
+INSTRUCTIONS = {  # for MSVC, and for the other compilers
+    "avx2": (["/arch:AVX2"], ["-mavx2", "-mfma"]),
+    "avx512": (["/arch:AVX512"], ["-mavx512f", "-mavx512dq", "-mavx512vl", "-mavx512bw", "-mfma"]),
+}
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": CHECKED,
@@ -31,7 +35,7 @@ def sources():
     yield KERNELS / "cpu.pyx"
     yield from KERNELS.glob("baseline_*.pyx")
     if UNIVERSAL or TARGET.endswith(("x86_64", "amd64")):
-        yield from KERNELS.glob("avx2_*.pyx")
+        yield from KERNELS.glob("avx*.pyx")
     yield from (path for path in Path("crfcore").rglob("*.pyx") if path.parent != KERNELS)
 
 
@@ -78,12 +82,13 @@ def translated_extensions():
     return modules
 
 
-def flags(msvc, avx2):
+def flags(msvc, module):
     """Never fast-math, since constraints are -inf, and never the build machine's own instruction set."""
+    for_msvc, for_others = INSTRUCTIONS.get(module.rpartition(".")[2].partition("_")[0], ([], []))
     if msvc:
-        return ["/O2", "/arch:AVX2"] if avx2 else ["/O2"]
+        return ["/O2", *for_msvc]
     chosen = ["-O1", "-g1"] if CHECKED else ["-O3", "-g0"]
-    for flag in ["-mavx2", "-mfma"] if avx2 else []:
+    for flag in for_others:
         chosen += ["-Xarch_x86_64", flag] if UNIVERSAL else [flag]
     return chosen
 
@@ -94,7 +99,7 @@ class BuildExtensions(build_ext):
         if msvc and not self.compiler.initialized:  # the parallel builds would race to do this
             self.compiler.initialize()
         for module in self.extensions:
-            module.extra_compile_args = flags(msvc, avx2=".avx2_" in module.name)
+            module.extra_compile_args = flags(msvc, module.name)
         super().build_extensions()
 
     def run(self):

@@ -46,7 +46,7 @@ _SUBMODULES = [
 
 
 def backend() -> str:
-    """The build of the kernels that is in use: "avx2" or "baseline"."""
+    """The build of the kernels that is in use: "avx512", "avx2" or "baseline"."""
     from crfcore._kernels import BACKEND
 
     return BACKEND

@@ -224,7 +224,9 @@ def test_entries_past_two_to_the_31():
     ids, start = np.zeros(2**31 + 3, np.int32), 2**31 - 2
     ids[start:] = [0, 1, 2, 0, 1]
     rows = SparseRows(start + np.array([0, 2, 3, 5]), ids, None)
-    table = kernels.WeightTable(np.arange(4), np.array([0, 1, 0], np.int32), np.array([1.0, 2, 4]), 4)
+    table = kernels.WeightTable(
+        np.arange(4), np.array([0, 1, 0], np.int32), np.array([1.0, 2, 4]), kernels.padded(2)
+    )
     assert table.score(*rows)[:, :2].tolist() == [[1, 2], [4, 0], [1, 2]]
     assert number_rows(*rows).tolist() == [0, 1, 0]
     counts = Frequencies.of(rows, 3, np.array([0, 1, 0], np.int32), 2, None)

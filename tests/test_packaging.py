@@ -27,7 +27,8 @@ def module_name(path):
     return ".".join([*path.parent.relative_to(PACKAGE.parent).parts, path.name.partition(".")[0]])
 
 
-RUNNABLE = [name for name in map(module_name, COMPILED) if ".avx2" not in name or "avx2" in AVAILABLE]
+TOO_NEW = {"avx2", "avx512"} - set(AVAILABLE)
+RUNNABLE = [name for name in map(module_name, COMPILED) if not any(f".{b}_" in name for b in TOO_NEW)]
 
 
 def python(code, *arguments, **environment):
@@ -38,7 +39,7 @@ def python(code, *arguments, **environment):
 def test_the_kernels_are_built_for_each_instruction_set_and_precision():
     x86 = platform.machine().lower() in ("x86_64", "amd64")
     names = {module_name(path) for path in COMPILED}
-    for backend, bits in product(["baseline", "avx2"] if x86 else ["baseline"], [32, 64]):
+    for backend, bits in product(["baseline", "avx2", "avx512"] if x86 else ["baseline"], [32, 64]):
         assert f"crfcore._kernels.{backend}_float{bits}" in names
 
 

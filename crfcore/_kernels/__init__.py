@@ -5,19 +5,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 try:
-    from crfcore._kernels.cpu import has_avx2
+    from crfcore._kernels.cpu import supported
 except ModuleNotFoundError as error:
     raise ImportError(
         f"the source folder {os.path.dirname(__path__[0])} is not built for this Python: "
         "run `pip install -e .` in its checkout"
     ) from error
 
-AVAILABLE = ("avx2", "baseline") if has_avx2() else ("baseline",)
+AVAILABLE = supported()
 BACKEND = os.environ.get("CRFCORE_BACKEND") or AVAILABLE[0]
 if BACKEND not in AVAILABLE:
     raise ImportError(f"CRFCORE_BACKEND is {BACKEND!r}, but this processor runs {' or '.join(AVAILABLE)}")
 
-if TYPE_CHECKING:  # all four builds have one interface
+if TYPE_CHECKING:  # all builds have one interface
     from crfcore._kernels import interface as float32
     from crfcore._kernels import interface as float64
 else:

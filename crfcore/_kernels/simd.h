@@ -1,4 +1,4 @@
-/* Vector operations on `real` for AVX2, SSE2 and NEON, and the check for AVX2.
+/* Vector operations on `real` for AVX-512, AVX2, SSE2 and NEON, and the check for the first two.
  * `real` is float where CRFCORE_FLOAT32 is defined and double elsewhere. */
 #include <stddef.h>
 
@@ -29,7 +29,17 @@ static CYTHON_INLINE int lowest_bit(unsigned long long x) {
 #if defined(__x86_64__) || defined(_M_X64)
 #include <immintrin.h>
 #define OP128(name) BY_PRECISION(_mm_##name##_ps, _mm_##name##_pd)
-#ifdef __AVX2__
+#ifdef __AVX512F__
+typedef BY_PRECISION(__m512, __m512d) vec;
+#define OP(name) BY_PRECISION(_mm512_##name##_ps, _mm512_##name##_pd)
+#define COMPARE(x, y, how) BY_PRECISION(_mm512_cmp_ps_mask(x, y, how), _mm512_cmp_pd_mask(x, y, how))
+#define v_fma OP(fmadd)
+#define v_keep(y, x, limit) OP(maskz_mov)(COMPARE(x, limit, _CMP_GT_OQ), y)
+#define v_reaching(x, limit) ((int)COMPARE(x, limit, _CMP_GE_OQ))
+#define v_load_floats(p) BY_PRECISION(_mm512_loadu_ps(p), _mm512_cvtps_pd(_mm256_loadu_ps(p)))
+#define v_to_exponent(x) BY_PRECISION(_mm512_castsi512_ps(_mm512_slli_epi32(_mm512_castps_si512(x), 23)), \
+                                      _mm512_castsi512_pd(_mm512_slli_epi64(_mm512_castpd_si512(x), 52)))
+#elif defined(__AVX2__)
 typedef BY_PRECISION(__m256, __m256d) vec;
 #define OP(name) BY_PRECISION(_mm256_##name##_ps, _mm256_##name##_pd)
 #define HALVES(x, op) \
@@ -61,7 +71,9 @@ typedef BY_PRECISION(__m128, __m128d) vec;
 #define v_sqrt OP(sqrt)
 #define v_max OP(max)
 #define prefetch(p) _mm_prefetch((const char *)(p), _MM_HINT_T0)
-#ifdef CRFCORE_FLOAT32
+#ifdef __AVX512F__
+#define REDUCE(x, op) return BY_PRECISION(_mm512_reduce_##op##_ps(x), _mm512_reduce_##op##_pd(x))
+#elif defined(CRFCORE_FLOAT32)
 #define REDUCE(x, op) __m128 h = HALVES(x, op); h = OP128(op)(h, _mm_movehl_ps(h, h)); \
     return _mm_cvtss_f32(OP128(op)(h, _mm_shuffle_ps(h, h, 1)))
 #else
@@ -106,7 +118,23 @@ static CYTHON_INLINE int v_reaching(vec x, vec limit) {
 
 static CYTHON_INLINE void v_transpose(vec *x) {
     int i;
-#if defined(__AVX2__) && defined(CRFCORE_FLOAT32)
+#ifdef __AVX512F__
+    /* Interleaving the two halves of the square, log2(LANES) times over. */
+    static const BY_PRECISION(int, long long) lanes[2][16] = {
+        {0, LANES, 1, LANES + 1, 2, LANES + 2, 3, LANES + 3, 4, 20, 5, 21, 6, 22, 7, 23},
+        {LANES / 2, 3 * LANES / 2, LANES / 2 + 1, 3 * LANES / 2 + 1, LANES / 2 + 2, 3 * LANES / 2 + 2,
+         LANES / 2 + 3, 3 * LANES / 2 + 3, 12, 28, 13, 29, 14, 30, 15, 31}};
+    const __m512i low = _mm512_loadu_si512(lanes[0]), high = _mm512_loadu_si512(lanes[1]);
+    vec y[LANES];
+    int done;
+    for (done = 1; done < LANES; done *= 2) {
+        for (i = 0; i < LANES / 2; i++) {
+            y[2 * i] = OP(permutex2var)(x[i], low, x[i + LANES / 2]);
+            y[2 * i + 1] = OP(permutex2var)(x[i], high, x[i + LANES / 2]);
+        }
+        for (i = 0; i < LANES; i++) x[i] = y[i];
+    }
+#elif defined(__AVX2__) && defined(CRFCORE_FLOAT32)
     vec y[8], z[8];
     for (i = 0; i < 8; i += 2) {
         y[i] = OP(unpacklo)(x[i], x[i + 1]);
@@ -128,27 +156,36 @@ static CYTHON_INLINE void v_transpose(vec *x) {
 #endif
 }
 
-/* Both the processor and the operating system must support AVX2 and FMA. */
-#if defined(_MSC_VER) && defined(_M_X64)
-static CYTHON_INLINE int cpu_has_avx2(void) {
-    const int fma_osxsave_avx = 1 << 12 | 1 << 27 | 1 << 28;
-    int r[4];
-    __cpuid(r, 0);
-    if (r[0] < 7) return 0;
-    __cpuid(r, 1);
-    if ((r[2] & fma_osxsave_avx) != fma_osxsave_avx || (_xgetbv(0) & 6) != 6) return 0;
-    __cpuidex(r, 7, 0);
-    return r[1] >> 5 & 1;
-}
-#elif defined(__x86_64__)
+#if defined(__x86_64__) || defined(_M_X64)
+#ifdef _MSC_VER
+#define ask_cpu(r, leaf) __cpuidex((int *)(r), leaf, 0)
+#define saved_registers() ((unsigned)_xgetbv(0))
+#else
 #include <cpuid.h>
-static CYTHON_INLINE int cpu_has_avx2(void) {
-    const unsigned fma_osxsave_avx = 1 << 12 | 1 << 27 | 1 << 28;
-    unsigned a, b, c, d;
-    if (!__get_cpuid(1, &a, &b, &c, &d) || (c & fma_osxsave_avx) != fma_osxsave_avx) return 0;
-    __asm__("xgetbv" : "=a"(a), "=d"(d) : "c"(0));
-    return (a & 6) == 6 && __get_cpuid_count(7, 0, &a, &b, &c, &d) && (b >> 5 & 1);
+#define ask_cpu(r, leaf) __cpuid_count(leaf, 0, (r)[0], (r)[1], (r)[2], (r)[3])
+static CYTHON_INLINE unsigned saved_registers(void) {
+    unsigned low, high;
+    __asm__ __volatile__("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+    return low;
+}
+#endif
+#define HAS_ALL(bits, wanted) (((bits) & (wanted)) == (wanted))
+
+/* How many of AVX2 (with FMA) and AVX-512 both the processor and the operating system support.
+ * VBMI2 is not used, but leaves out the processors before Ice Lake, which AVX-512 slows down. */
+static CYTHON_INLINE int cpu_level(void) {
+    const unsigned fma_osxsave_avx = 1u << 12 | 1u << 27 | 1u << 28, avx2 = 1u << 5, vbmi2 = 1u << 6;
+    const unsigned avx512_f_dq_cd_bw_vl = 1u << 16 | 1u << 17 | 1u << 28 | 1u << 30 | 1u << 31;
+    const unsigned ymm = 0x06, zmm = 0xE6;
+    unsigned r[4];
+    ask_cpu(r, 0);
+    if (r[0] < 7) return 0;
+    ask_cpu(r, 1);
+    if (!HAS_ALL(r[2], fma_osxsave_avx) || !HAS_ALL(saved_registers(), ymm)) return 0;
+    ask_cpu(r, 7);
+    if (!HAS_ALL(r[1], avx2)) return 0;
+    return HAS_ALL(r[1], avx512_f_dq_cd_bw_vl) && HAS_ALL(r[2], vbmi2) && HAS_ALL(saved_registers(), zmm) ? 2 : 1;
 }
 #else
-#define cpu_has_avx2() 0
+#define cpu_level() 0
 #endif

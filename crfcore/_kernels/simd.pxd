@@ -25,4 +25,4 @@ cdef extern from "simd.h" nogil:
     double BY_PRECISION(double for_float32, double for_float64)
     int lowest_bit(unsigned long long x)
     void prefetch(const void* address)
-    bint cpu_has_avx2()
+    int cpu_level()

@@ -1,0 +1,1 @@
+from crfcore._kernels.interface import *  # noqa: F403
