@@ -10,10 +10,14 @@ from scipy.special import logsumexp
 
 from crfcore import CRF, Template, load
 from crfcore._kernels import float32 as kernels
+from crfcore._threads import Pool
+from crfcore.features.builtin import BIAS
 from crfcore.features.rows import Rows, SparseRows
 from crfcore.metrics import entity_f1_score, flat_accuracy_score
-from crfcore.models.crf import adagrad, course, study
+from crfcore.models.crf import adagrad, course, familiar, study
+from crfcore.models.crf.data import LocalData
 from crfcore.models.crf.dataset import Dataset
+from crfcore.models.crf.recipe import Recipe
 from crfcore.models.labels import LabelEncoder
 from crfcore.models.states import States
 from crfcore.schemes import convert, to_spans
@@ -176,10 +180,33 @@ def test_pruning_costs_little(crf, monkeypatch):
 
 def test_a_large_model_loses_its_weakest_attributes(crf, monkeypatch):
     monkeypatch.setattr(adagrad, "MANY_ATTRIBUTES", 100)
-    monkeypatch.setattr(adagrad, "WORTH_A_NAME", 1.5)
+    monkeypatch.setattr(adagrad, "WORTH_A_NAME", 1.2)
     small = CRF().fit(X, y)
     assert small.num_attributes_ < crf.num_attributes_
     assert f1(small) > f1(crf) - 0.003
+
+
+def test_the_bias_of_familiar_words_ends_in_their_weights():
+    data = LocalData.read(X[:300], y[:300], Recipe())
+    syllabus = study.Syllabus(States(data.labels, "BIO"), "BIO", course.Tuning())
+    made = data.study(syllabus, np.random.default_rng(0), Pool(1))
+    n_names = len(data.extractor.names)
+    tokens = [token for row in X[:300] for token in row]
+    ids = data.dataset.rows.sparse.ids.reshape(len(tokens), -1)
+    is_familiar = [tokens.count(token.lower()) > token.islower() for token in tokens]
+    assert (ids == n_names).any(axis=1).tolist() == is_familiar
+
+    made.take_pass(0.4, 0.2)
+    trained, final = np.zeros((2, n_names + 1, len(syllabus.states)))
+    for weights, learned in (trained, made.main.learned()), (final, made.learned()):
+        weights[learned.attributes] = learned.rows[:, 0]
+    bias = data.extractor.names.ids([BIAS])[0]
+    assert np.ptp(trained[bias] - trained[n_names]) > 0.1
+    rows = data.extractor.encode(X_test[:50]).sparse
+    for t, token in enumerate(token for row in X_test[:50] for token in row):
+        own = rows.ids[rows.offsets[t] : rows.offsets[t + 1]]
+        as_in_training = np.where((own == bias) & (token.lower() in tokens), n_names, own)
+        assert np.ptp(final[own].sum(axis=0) - trained[as_in_training].sum(axis=0)) < 1e-5
 
 
 def test_weights_lie_on_the_grid(crf):
@@ -248,9 +275,9 @@ def test_passes_are_logged_and_limited():
 def test_a_full_table_keeps_the_features_that_it_has(crf, monkeypatch):
     monkeypatch.setattr(study, "CELLS_FOR_AN_ENTRY", 0)
     monkeypatch.setattr(study, "FEWEST_CELLS", 16 * 1000)
-    small = CRF().fit(X, y)
-    assert small.num_attributes_ <= 16 * 1000 // kernels.padded(9)
-    assert f1(small) > f1(crf) - 0.03
+    assert f1(CRF().fit(X, y)) > f1(crf) - 0.03
+    monkeypatch.setattr(familiar, "suits", lambda *_: False)  # those words get weights without a step
+    assert CRF().fit(X, y).num_attributes_ <= 16 * 1000 // kernels.padded(9)
 
 
 def test_one_long_sequence_with_weak_signals():

@@ -119,8 +119,10 @@ def test_with_plain_labels_each_token_is_an_entity():
         row[label] for row, label in zip(model.predict_marginals_single(tokens), labels, strict=True)
     ]
     assert [entity.probability for entity in entities] == pytest.approx(marginals)
-    middle = sorted(entity.probability for entity in entities)[2]
-    assert model.tag(" ".join(tokens), threshold=middle) == [e for e in entities if e.probability >= middle]
+    weighed = model.tag(" ".join(tokens), threshold=0.5)  # by another route, which rounds otherwise
+    assert weighed == [e._replace(probability=pytest.approx(e.probability, rel=1e-12)) for e in entities]
+    middle = sorted(entity.probability for entity in weighed)[2]
+    assert model.tag(" ".join(tokens), threshold=middle) == [e for e in weighed if e.probability >= middle]
     model.set_params(phrases={"Counting sheep": "book"})
     assert [e.text for e in model.tag(" ".join(tokens))] == ["Lind,", "A.", "Counting sheep", ".", "2001."]
 

@@ -40,6 +40,8 @@ WORDS = [
     "%shape[0,0]/%length[0,0]",
     "%lower[-1,0]/%shape[0,0]",
     "%shape[0,0]/%lower[1,0]",
+    *(f"%prefix{size}[0,0]" for size in (5, 6)),
+    "%lower[0,0]",  # again
 ]
 
 

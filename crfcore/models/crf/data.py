@@ -10,7 +10,9 @@ from crfcore._threads import Pool
 from crfcore.features.extractor import Extractor
 from crfcore.features.extractors import continued_extractor, informed, input_like, new_extractor
 from crfcore.features.inputs import Tokens
+from crfcore.features.template_extractor import TemplateExtractor
 from crfcore.models.conventions import Conventions
+from crfcore.models.crf import familiar
 from crfcore.models.crf.dataset import Dataset
 from crfcore.models.crf.layout import count_features
 from crfcore.models.crf.online import online_trainer
@@ -88,6 +90,9 @@ class LocalData(DataSource):
         return self.dataset.targets.ids, self.dataset.rows.offsets
 
     def study(self, syllabus: Syllabus, random: np.random.Generator, pool: Pool) -> Study:
+        extractor = self.extractor
+        if isinstance(extractor, TemplateExtractor) and familiar.suits(extractor, syllabus.states):
+            return familiar.FamiliarStudy(self.dataset, extractor, syllabus, random, pool)
         return LocalStudy(self.dataset, len(self.extractor.names), syllabus, random, pool)
 
     def count(self, is_edge: Bools) -> Census:

@@ -89,8 +89,12 @@ class Descent:
         self._table[self._places[learned.attributes]] = learned.rows
         self._table[1 : 1 + self._n_states] = learned.transitions
 
-    def learned(self) -> Learned:
-        attributes = np.flatnonzero(self._places)
+    def learned(self, wanted: Ints | None = None) -> Learned:
+        """The attributes that are `wanted` get a row even if they have taken no step."""
+        is_listed = self._places != 0
+        if wanted is not None:
+            is_listed[wanted] = True
+        attributes = np.flatnonzero(is_listed)
         rows = self.learner.table.take(self._places[attributes], axis=0)[..., : self._n_states]
         return Learned(attributes, rows, self.transitions().copy())
 
