@@ -139,3 +139,10 @@ def test_known_and_unknown_names_of_every_length(n_names):
     _, offsets, ids, _ = walker.finish()
     assert ids.tolist() == list(range(n_names))
     assert offsets.tolist() == [min(t, n_names) for t in range(len(words) + 1)]
+
+
+def test_integers_of_any_size_are_values():
+    numbers = [0, 1, -1, 2**63 - 1, 2**63, -(2**70)]
+    assert encode([{"n": n} for n in numbers], StringTable()).values.tolist() == list(map(float, numbers))
+    with pytest.raises(ValueError, match="position 0: feature 'n'"):
+        encode([{"n": 10**400}], StringTable())

@@ -63,10 +63,12 @@ cdef extern from "Python.h":
     PyObject* PyList_GET_ITEM(object items, Py_ssize_t index)
     bint is_dict "PyDict_CheckExact"(PyObject* item)
     bint is_float "PyFloat_CheckExact"(PyObject* value)
+    bint is_int "PyLong_CheckExact"(PyObject* value)
     bint is_str "PyUnicode_Check"(PyObject* value)
     void hold "Py_INCREF"(PyObject* owned)
     void let_go "Py_DECREF"(PyObject* owned)
     double PyFloat_AS_DOUBLE(PyObject* value)
+    long long PyLong_AsLongLongAndOverflow(PyObject* value, int* overflow)
 
 
 cdef struct Entry:
@@ -74,7 +76,7 @@ cdef struct Entry:
     PyObject* value
 
 
-cdef void prefetch_dicts(list items, Py_ssize_t first) noexcept:
+cdef void prefetch_items(list items, Py_ssize_t first) noexcept:
     cdef Py_ssize_t t, line, last
     cdef PyObject* item
     with cython.critical_section(items):
@@ -191,8 +193,13 @@ cdef class AttributeWalker:
         self.position = self.prefix.size = 0
         self.release(0)  # what an error has left
         while self.position < len(items):
-            if not self.add_dicts(items):
-                self.add_item(self.item_at(items, self.position))
+            item = self.item_at(items, self.position)
+            if type(item) is dict or self.position % AHEAD == 0:
+                prefetch_items(items, self.position)
+            if type(item) is dict:
+                self.add_dicts(items)
+            else:
+                self.add_item(item)
         return 0
 
     cdef int complete(self) except -1:
@@ -205,12 +212,11 @@ cdef class AttributeWalker:
 
     # A name is built in place at the end of keys.text. Those inside a container start with the prefix.
 
-    cdef Py_ssize_t add_dicts(self, list items) except -1:
-        # Reads the next few items while they are dicts, and returns how many they were. Dicts and their
-        # values lie all over the heap, so the entries of all are taken first, and the waits overlap.
+    cdef int add_dicts(self, list items) except -1:
+        # Reads the next few items while they are dicts. Dicts and their values lie all over the heap, so the
+        # entries of all are taken first, and the waits overlap.
         cdef Py_ssize_t[AHEAD + 1] bounds
         cdef Py_ssize_t k, start, n = 0
-        prefetch_dicts(items, self.position)
         bounds[0] = 0
         while n < AHEAD and self.position + n < len(items):
             item = self.item_at(items, self.position + n)
@@ -223,7 +229,7 @@ cdef class AttributeWalker:
             self.add_entries(bounds[k], bounds[k + 1], 0)
             self.end_item(start)
         self.release(0)
-        return n
+        return 0
 
     @cython.boundscheck(True)
     cdef inline item_at(self, list items, Py_ssize_t position):
@@ -306,7 +312,7 @@ cdef class AttributeWalker:
         return 0
 
     cdef inline Entry* add_plain_entries(self, Entry* entry, const Entry* end) except NULL:
-        # Goes on while a str key has text, a bool or a float. Returns where it stopped: at the end, or at
+        # Goes on while a str key has text or a number. Returns where it stopped: at the end, or at
         # an entry that is of another kind, is wrong, or needs more room.
         cdef int64_t* ends = <int64_t*>reserve(&self.keys.ends, 8 * (end - entry))
         cdef char* kinds = reserve(&self.kinds, end - entry)
@@ -318,6 +324,7 @@ cdef class AttributeWalker:
         cdef PyObject* value
         cdef char* out
         cdef double number
+        cdef int overflow
         while entry < end and is_str(entry.key):
             key, value = entry.key, entry.value
             if is_str(value):
@@ -336,6 +343,10 @@ cdef class AttributeWalker:
                     number = value == Py_True
                 elif is_float(value) and isfinite(PyFloat_AS_DOUBLE(value)):
                     number = PyFloat_AS_DOUBLE(value)
+                elif is_int(value):
+                    number = PyLong_AsLongLongAndOverflow(value, &overflow)
+                    if overflow:
+                        break
                 else:
                     break
                 if not self.grow and number == 0:
@@ -359,8 +370,6 @@ cdef class AttributeWalker:
         try:
             if type(value) is dict or starts_with_str(value):
                 self.add_container(key, value, depth)
-            elif type(value) is int:
-                self.add_number(key, value)
             elif value is not None:
                 self.add_other(key, value, depth)
         except (TypeError, ValueError, OverflowError) as error:
@@ -376,7 +385,7 @@ cdef class AttributeWalker:
             value = value.item()
         if isinstance(value, (str, bytes)):
             return self.add_container(key, (value,), depth)
-        if isinstance(value, (bool, float, numpy_bool)):
+        if isinstance(value, (int, float, numpy_bool)):
             return self.add_number(key, float(value))
         if isinstance(value, ndarray) or (
             isinstance(value, (list, tuple)) and value and isinstance(value[0], Real)

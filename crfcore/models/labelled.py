@@ -58,6 +58,10 @@ class Labelled:
         x_name, y_name = self._names
         check_batch(y, y_name)
         for index, (sequence, given) in enumerate(zip_longest(X, y, fillvalue=_END)):
+            if type(sequence) is type(given) is list and len(sequence) == len(given):  # the usual case
+                self.label_rows.append(given)
+                yield sequence
+                continue
             if sequence is _END or given is _END:
                 short, long = (x_name, y_name) if sequence is _END else (y_name, x_name)
                 raise ValueError(f"{short} has {index} sequences, but {long} has more")
