@@ -305,6 +305,23 @@ def test_a_wild_rate_loses_no_paths(crf, monkeypatch):
     assert f1(CRF().fit(X, y)) > f1(crf) - 0.1
 
 
+def test_the_changes_of_partitions_are_averaged():
+    pytest.importorskip("distributed")
+    from crfcore.distributed.study import Mixture
+
+    def learned(attributes, *rows):
+        return study.Learned(
+            np.array(attributes), np.float32(rows)[..., None], np.float32(rows[:1])[..., None]
+        )
+
+    mixture = Mixture(learned([0], [10, 5]), 2)
+    mixture.add(learned([0, 1], [2 * 1, 1], [7 * 4, 4]))
+    mixture.add(learned([0], [6 * 3, 3]))
+    result = mixture.result()
+    assert result.rows[..., 0].tolist() == [[10 + 1.5 * 5, 5 + 2], [7, 4]]
+    assert result.transitions[..., 0].tolist() == [[10 + 5, 5 + 2]]
+
+
 def test_a_cluster_comes_close(crf):
     bag = pytest.importorskip("dask.bag").from_sequence(list(zip(X, y, strict=True)), npartitions=3)
     cluster = pytest.importorskip("distributed")

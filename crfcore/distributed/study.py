@@ -2,6 +2,7 @@
 
 Where n partitions change a weight, it moves by 2 - 1 / n times the mean of their changes, each counting by
 its sum of squared gradients. A longer stride would diverge where each partition reaches the optimum.
+Those sums are averaged too, or the steps would shrink as if a weight had come n times as far.
 """
 
 import math
@@ -74,11 +75,13 @@ class Mixture:
 
     def __init__(self, start: Learned, n_attributes: int) -> None:
         self._start = start
+        self._n_partitions = 0
         self._n_changes = np.zeros(n_attributes, np.float32)
         self._rows = np.zeros((n_attributes, *start.rows.shape[1:]), np.float32)
         self._transitions = np.zeros_like(start.transitions)
 
     def add(self, change: Learned) -> None:
+        self._n_partitions += 1
         self._n_changes[change.attributes] += 1
         self._rows[change.attributes] += change.rows
         self._transitions += change.transitions
@@ -86,14 +89,16 @@ class Mixture:
     def result(self) -> Learned:
         start = self._start
         attributes = np.union1d(start.attributes, np.flatnonzero(self._n_changes))
-        rows = _mean(self._rows[attributes])
-        rows[:, 0] *= 2 - 1 / self._n_changes[attributes, None].clip(1)
+        n_changes = self._n_changes[attributes, None].clip(1)
+        rows = _mean(self._rows[attributes], n_changes)
+        rows[:, 0] *= 2 - 1 / n_changes
         rows[attributes.searchsorted(start.attributes)] += start.rows
-        return Learned(attributes, rows, start.transitions + _mean(self._transitions))
+        return Learned(attributes, rows, start.transitions + _mean(self._transitions, self._n_partitions))
 
 
-def _mean(totals: Floats) -> Floats:
+def _mean(totals: Floats, n_changes: Floats | int) -> Floats:
     np.divide(totals[:, 0], totals[:, 1], out=totals[:, 0], where=totals[:, 1] > 0)
+    totals[:, 1] /= n_changes
     return totals
 
 
