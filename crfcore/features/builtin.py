@@ -32,7 +32,7 @@ WORDS = [
     *_ngrams("shape", 1, -1, 1),
     *_ngrams("shape", 2, -1, 1),
     *_ngrams("shape", 3, -1, 1),
-    "".join(f"%class[{row},0]" for row in range(-2, 3)),  # with no "/", it is short and quick to look up
+    "".join(f"%class[{row},0]" for row in range(-2, 3)),
     *_ngrams("suffix3", 1, -1, 1),
     *(f"%prefix{size}[0,0]" for size in (1, 2, 3, 4)),
     *(f"%suffix{size}[0,0]" for size in (1, 2, 4, 5)),
