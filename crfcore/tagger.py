@@ -2,17 +2,19 @@
 
 import os
 from collections.abc import Iterable
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from crfcore.features.knowledge.encoder import Runtime
 from crfcore.io.model_file import read_model
 from crfcore.io.phrases import PhraseSource
-from crfcore.io.resources import Dictionary, entries_of
 from crfcore.models.base import Model
 from crfcore.models.entries import with_entries
 from crfcore.models.labels import Label
 from crfcore.predictor import Predictor
 from crfcore.text import Tokenizer
+
+if TYPE_CHECKING:
+    from crfcore.io.resources import Dictionary
 
 
 class Tagger(Predictor):
@@ -60,8 +62,10 @@ class Tagger(Predictor):
     def _fitted(self) -> Model:
         return self._model
 
-    def add_entries(self, entries: Dictionary | Iterable[str]) -> Self:
+    def add_entries(self, entries: "Dictionary | Iterable[str]") -> Self:
         """Teach this tagger new names, as `CRF.add_entries` does. The file stays as it is."""
+        from crfcore.io.resources import entries_of  # it starts sooner without the readers
+
         self._model = with_entries(self._model, entries_of(entries))
         return self
 

@@ -21,7 +21,6 @@ import numpy as np
 
 from crfcore._state import Values
 from crfcore.io import crfsuite_model, migration
-from crfcore.io.atomic import replace_atomically
 from crfcore.io.narrowing import NARROW_TYPES, narrowed, widened
 from crfcore.models.base import Model
 from crfcore.models.conventions import OPEN, Conventions
@@ -138,6 +137,8 @@ def _parse(data: bytes, version: int, header_size: int) -> SavedModel:
 
 
 def write_model(path: str | os.PathLike[str], saved: SavedModel) -> None:
+    from crfcore.io.atomic import replace_atomically  # `Tagger` starts sooner without it
+
     data = to_bytes(saved)
     with replace_atomically(path) as file:
         file.write(data)
