@@ -195,17 +195,22 @@ def held(client, prefix):
     return [sum(str(key).startswith(prefix) for key in keys) for keys in client.has_what().values()]
 
 
+def comes_to_be_empty(client):
+    gc.collect()
+    deadline = time.monotonic() + 30
+    while any(held(client, "")) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return not any(held(client, ""))
+
+
 def test_shards_stay_on_the_workers_until_the_end(client):
+    assert comes_to_be_empty(client)  # the shards of earlier fits would be counted too
     seen = []
     distributed.fit(
         CRF(max_iterations=3), bag_of(*dicts(60), 6), callback=lambda _: seen.append(held(client, "Term"))
     )
     assert seen[-1] == seen[-2] and min(seen[-1]) >= 1 and sum(seen[-1]) == 6
-    gc.collect()
-    deadline = time.monotonic() + 30
-    while any(held(client, "")) and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert not any(held(client, ""))
+    assert comes_to_be_empty(client)
 
 
 def lose_a_worker(client):
