@@ -1,8 +1,8 @@
 """The likelihood of a bag, as a sum of terms that stay on the workers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain, pairwise
-from typing import Self
+from typing import Self, TypeVar
 
 import numpy as np
 from distributed import Future, wait
@@ -19,6 +19,8 @@ from crfcore.models.crf.curvature import joint_root
 from crfcore.models.crf.layout import Layout
 from crfcore.models.crf.scaling import Survey
 
+T = TypeVar("T")
+
 
 class ClusterLikelihood:
     """The loss over a bag. A call sends the weights to each worker, and gets one gradient back from each."""
@@ -32,7 +34,7 @@ class ClusterLikelihood:
             data.submit(Term, index, shared, workers=homes.get(index), allow_other_workers=index in homes)
             for index in data.parts
         ]
-        traits = self.client.gather(self.client.map(Term.traits, self.terms))
+        traits = self._in_place(Term.traits, self.terms)
         has_edges = len(layout.edge.labels) > 0
         in_float32 = any(own.dtype == np.float32 for own in traits) and not has_edges
         self.dtype: DTypeLike = np.float32 if in_float32 else np.float64
@@ -48,11 +50,10 @@ class ClusterLikelihood:
     def survey(self) -> Survey | None:
         if not self._has_values:
             return None
-        return Survey.total(self.client.gather(self.client.map(Term.survey, self.terms)))
+        return Survey.total(self._in_place(Term.survey, self.terms))
 
     def sample(self, plan: Plan) -> TokenSample:
-        shared = send(self.client, plan)
-        samples = self.client.gather([self.client.submit(Term.sample, term, shared) for term in self.terms])
+        samples = self._in_place(Term.sample, self.terms, send(self.client, plan))
         starts = self._starts[:-1]
         return TokenSample.joined(
             [s._replace(tokens=s.tokens + start) for s, start in zip(samples, starts, strict=True)]
@@ -104,11 +105,21 @@ class ClusterLikelihood:
         point = send(self.client, w)
 
         def roots_of(terms: Sequence[Future], n_rounds: int) -> list[SparseRows]:
-            return self.client.gather(
-                [self.client.submit(Term.hessian_root, term, point, n_rounds) for term in terms]
-            )
+            return self._in_place(Term.hessian_root, terms, point, n_rounds)
 
         return joint_root(self.terms, self.n_terms, effort, roots_of)
+
+    def _in_place(self, method: Callable[..., T], terms: Sequence[Future], *arguments: object) -> list[T]:
+        """Run a method where each term is. Left to itself, Dask may copy a term to an idle worker."""
+        wait(terms)
+        holders = self.client.who_has(terms)
+        futures = []
+        for term in terms:
+            homes = holders.get(term.key) or None
+            futures.append(
+                self.client.submit(method, term, *arguments, workers=homes, allow_other_workers=bool(homes))
+            )
+        return self.client.gather(futures)
 
     def _by_worker(self) -> dict[str | None, list[int]]:
         """The terms' numbers, by where they are now. Dask rebuilds those of a lost worker on the others."""
