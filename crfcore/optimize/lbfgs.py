@@ -136,7 +136,9 @@ class LBFGS:
         n_done = self._progress.n_done
         gained = self._progress.fall(n_done - self._doubted_at)
         self._doubted_at = n_done
-        if self._preconditioner is not None and gained < 0.1 * self.settings.delta * self.value:
+        little = 0.1 * self.settings.delta * self.value
+        is_stuck = self._progress.fall(10) < 0.1 * little  # whatever the last renewal gained at first
+        if self._preconditioner is not None and (gained < little or is_stuck):
             self._preconditioner = None
         else:
             self._next_renewal = min(self._next_renewal, n_done)
